@@ -1,0 +1,56 @@
+# One addon a concern, so that a program loads only the system libraries that it uses.
+{
+  'variables': {
+    'cpu_sources': ["<!@(find native/device -name '*.cc')"],
+  },
+  'target_defaults': {
+    'include_dirs': ['native'],
+    'defines': ['NAPI_VERSION=8', 'NODE_ADDON_API_CPP_EXCEPTIONS', 'NODE_ADDON_API_CPP_EXCEPTIONS_ALL'],
+    'cflags_cc!': ['-fno-exceptions', '-fno-rtti', '-std=gnu++17'],
+    'cflags_cc': [
+      '-std=gnu++20', '-O3', '-fopenmp', '-fno-math-errno', '-fvisibility=hidden', '-Wall', '-Wextra',
+      '-Wno-psabi', "-isystem <!(node -p \"path.resolve(require('node-addon-api').include_dir)\")",
+    ],
+    # nodelete: OpenMP's threads outlive a worker that loaded the addon, so its code must stay mapped.
+    'ldflags': ['-fopenmp', '-Wl,-z,nodelete'],
+  },
+  'targets': [
+    {
+      'target_name': 'accounting',
+      'sources': ["<!@(find native/accounting -name '*.cc')"],
+      'libraries': ['-lfftw3'],
+    },
+    {
+      'target_name': 'dpftrl',
+      'sources': ["<!@(find native/dpftrl -name '*.cc')"],
+    },
+    {
+      'target_name': 'random',
+      'sources': ["<!@(find native/random -name '*.cc')"],
+    },
+    # The tensor kernels are built once an instruction set; lib/backend picks one at run time.
+    {
+      'target_name': 'cpu_baseline',
+      'sources': ['<@(cpu_sources)'],
+      'libraries': ['-ldnnl'],
+    },
+  ],
+  'conditions': [
+    ['target_arch=="x64"', {
+      'targets': [
+        {
+          'target_name': 'cpu_avx2',
+          'sources': ['<@(cpu_sources)'],
+          'cflags_cc': ['-march=x86-64-v3'],
+          'libraries': ['-ldnnl'],
+        },
+        {
+          'target_name': 'cpu_avx512',
+          'sources': ['<@(cpu_sources)'],
+          'cflags_cc': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
+          'libraries': ['-ldnnl'],
+        },
+      ],
+    }],
+  ],
+}

@@ -1,0 +1,45 @@
+import js from '@eslint/js';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+/** The folders of lib/, from the top layer down. A folder imports only from its own layer or below. */
+const layers = [
+  ['training'],
+  ['clipping', 'noise', 'sampling', 'optimizers', 'layers'],
+  ['accounting', 'transform'],
+  ['strategies', 'backend'],
+  ['graph'],
+  ['random', 'native', 'errors'],
+];
+
+export default ts.config(
+  { ignores: ['build', 'dist', '**/.venv'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ['test/**'], languageOptions: { globals: globals.jest } },
+  {
+    files: ['{lib,examples,benchmarks}/**/*.ts'],
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+    },
+  },
+  layers.slice(1).map((folders, above) => ({
+    files: folders.map((folder) => `lib/${folder}/**`),
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            {
+              regex: `^(\\.\\./)+(${layers
+                .slice(0, above + 1)
+                .flat()
+                .join('|')})(/|$)`,
+            },
+          ],
+        },
+      ],
+    },
+  })),
+);

@@ -1,0 +1,24 @@
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { InstallationError } from '../errors';
+
+const load = createRequire(__filename);
+
+/** Returns a function that loads the addon `name` when first called. `T` describes its exports. */
+export function lazyAddon<T>(name: string): () => T {
+  let addon: T | undefined;
+  return () => {
+    if (addon) return addon;
+    // The package finds its own root by name, from lib/ and from dist/ alike.
+    const root = dirname(load.resolve('hushgrad/package.json'));
+    try {
+      return (addon = load(join(root, 'build', 'Release', `${name}.node`)) as T);
+    } catch (cause) {
+      const reason = (cause as Error).message.split('\n')[0];
+      throw new InstallationError(
+        `hushgrad could not load its ${name} addon (${reason}). Run "npm rebuild hushgrad", or "npm run setup" in a checkout.`,
+        { cause },
+      );
+    }
+  };
+}

@@ -1,0 +1,43 @@
+// Builds the addons, or only those named as arguments. It never installs system packages.
+import { spawnSync } from 'node:child_process';
+import { existsSync, realpathSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const compiler = process.env.CXX ?? 'g++';
+const requirements = [
+  { header: 'omp.h', name: 'a C++20 compiler with OpenMP', debian: 'g++' },
+  { header: 'fftw3.h', name: 'FFTW 3', debian: 'libfftw3-dev' },
+  { header: 'dnnl.h', name: 'oneDNN', debian: 'libdnnl-dev' },
+];
+
+for (const { header, name, debian } of requirements) {
+  const probe = spawnSync(`${compiler} ${process.env.CXXFLAGS ?? ''} -std=c++20 -E -x c++ -`, {
+    input: `#include <${header}>\n`,
+    shell: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  if (probe.status !== 0) {
+    console.error(`hushgrad needs ${name}: install ${debian} (Debian, Ubuntu) or its equivalent.`);
+    process.exit(1);
+  }
+}
+
+// Without --nodedir, node-gyp downloads headers that most installations of Node already have.
+const prefix = dirname(dirname(realpathSync(process.execPath)));
+const headers = existsSync(join(prefix, 'include/node/node_api.h')) ? [`--nodedir=${prefix}`] : [];
+const nodeGyp = createRequire(import.meta.url).resolve('node-gyp/bin/node-gyp.js');
+
+for (const args of [
+  ['configure', ...headers],
+  ['build', '--jobs=max', ...process.argv.slice(2)],
+]) {
+  const { status } = spawnSync(process.execPath, [nodeGyp, '--loglevel=error', ...args], {
+    cwd: root,
+    env: { ...process.env, MAKEFLAGS: '--silent' },
+    stdio: 'inherit',
+  });
+  if (status !== 0) process.exit(status ?? 1);
+}
