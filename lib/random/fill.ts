@@ -1,0 +1,17 @@
+import { addon } from './addon';
+import { type Key, wordsOf } from './key';
+
+// Value i depends on the key and on i alone. A second fill from one key repeats the first, so
+// derive a key for each.
+
+/** Fills `out` with multiples of 2⁻²⁴ that are uniform on [0, 1), and returns it. */
+export function fillUniform<T extends Float32Array>(key: Key, out: T): T {
+  addon().fillUniform(wordsOf(key), out);
+  return out;
+}
+
+/** Fills `out` with Gaussians of mean 0, whose tails reach 11.6 deviations, and returns it. */
+export function fillGaussian<T extends Float32Array>(key: Key, out: T, stddev = 1): T {
+  addon().fillGaussian(wordsOf(key), out, stddev);
+  return out;
+}

@@ -1,0 +1,14 @@
+export { fillGaussian, fillUniform } from './fill';
+export {
+  checkKey,
+  exportKey,
+  foldIn,
+  importKey,
+  indexKey,
+  key,
+  keyOrSecret,
+  purposeKey,
+  split,
+} from './key';
+export type { ExportedKey, Key } from './key';
+export { RandomStream } from './stream';

@@ -1,0 +1,3 @@
+export { kOutOfTSampler, type KOutOfTSamplerOptions } from './k-out-of-t';
+export { poissonSampler, type PoissonSamplerOptions } from './poisson';
+export type { Sampler, SamplerState } from './sampler';

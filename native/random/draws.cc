@@ -1,0 +1,96 @@
+#include "random/draws.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <exception>
+#include <stdexcept>
+
+#include "random/box_muller.h"
+
+namespace hushgrad::random {
+namespace {
+
+// A chunk's words and values stay in the first-level cache.
+constexpr size_t kChunk = 2048;
+// Fewer chunks than this take less time than waking a thread.
+constexpr size_t kChunksPerThread = 8;
+
+Nonce NonceOf(uint32_t domain, uint64_t label = 0) {
+  return {domain, static_cast<uint32_t>(label), static_cast<uint32_t>(label >> 32)};
+}
+
+// Calls convert(cipher, words, first, count) for each chunk of `size` values, one word a value.
+// An odd count comes with one more word, to complete its pair.
+template <typename Convert>
+void ForEachChunk(const Key& key, Domain domain, size_t size, Convert convert) {
+  if (size > kMaxDraws) throw std::invalid_argument("one key yields at most 2^32 values");
+  const size_t chunks = (size + kChunk - 1) / kChunk;
+  const auto run = [&](size_t share, size_t shares) {
+    ChaCha20 cipher(key);
+    alignas(64) uint32_t words[kChunk];
+    for (size_t chunk = chunks * share / shares; chunk < chunks * (share + 1) / shares; ++chunk) {
+      const size_t first = chunk * kChunk;
+      const size_t count = std::min(kChunk, size - first);
+      cipher.Read(NonceOf(domain), first / kBlockWords, {words, count + count % 2});
+      convert(cipher, words, first, count);
+    }
+  };
+  const int threads = std::min<size_t>(omp_get_max_threads(), chunks / kChunksPerThread);
+  if (threads <= 1) return run(0, 1);
+
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+  try {
+    run(omp_get_thread_num(), omp_get_num_threads());
+  } catch (...) {
+#pragma omp critical(hushgrad_random_failure)
+    failure = std::current_exception();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+Key Derive(const Key& parent, uint32_t domain, uint64_t label) {
+  Key child;
+  ChaCha20(parent).Read(NonceOf(domain, label), 0, child);
+  return child;
+}
+
+void FillWords(const Key& key, uint64_t page, std::span<uint32_t> out) {
+  if (out.size() > kMaxDraws) throw std::invalid_argument("one page holds at most 2^32 words");
+  ChaCha20(key).Read(NonceOf(kWords, page), 0, out);
+}
+
+void FillUniform(const Key& key, std::span<float> out) {
+  ForEachChunk(key, kUniforms, out.size(),
+               [out](ChaCha20&, const uint32_t* words, size_t first, size_t count) {
+                 for (size_t i = 0; i < count; ++i) {
+                   out[first + i] = static_cast<int32_t>(words[i] >> 8) * 0x1p-24f;
+                 }
+               });
+}
+
+void FillGaussian(const Key& key, float stddev, std::span<float> out) {
+  const auto convert = [=](ChaCha20& cipher, const uint32_t* words, size_t first, size_t count) {
+    const auto transform = [&](size_t offset, size_t pairs, float* values) {
+      const size_t first_pair = (first + offset) / 2;
+      const auto more_bits = [&cipher, first_pair](size_t pair) {
+        uint32_t bits[2];
+        cipher.Read(NonceOf(kGaussianTails, first_pair + pair), 0, bits);
+        return uint64_t{bits[1]} << 32 | bits[0];
+      };
+      BoxMuller(words + offset, pairs, stddev, more_bits, values);
+    };
+    transform(0, count / 2, &out[first]);
+    if (count % 2) {
+      float pair[2];
+      transform(count - 1, 1, pair);
+      out.back() = pair[0];
+    }
+  };
+  ForEachChunk(key, kGaussians, out.size(), convert);
+}
+
+}  // namespace hushgrad::random
