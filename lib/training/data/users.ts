@@ -1,0 +1,65 @@
+import { createHash } from 'node:crypto';
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../errors';
+
+/** For each row, the user it belongs to. */
+export type UserIds = ArrayLike<number> | ArrayLike<bigint> | ArrayLike<string> | tf.Tensor;
+
+/** A batch of users as rows: each user's rows are consecutive, and `rowCounts` says how many. */
+export interface UserBatch {
+  readonly indices: Int32Array;
+  readonly rowCounts: Int32Array;
+}
+
+function listIds(userIds: UserIds, rows: number): ArrayLike<unknown> {
+  const isTensor = userIds instanceof tf.Tensor;
+  const length = isTensor ? userIds.size : (Object(userIds) as ArrayLike<unknown>).length;
+  if (typeof userIds === 'string' || length !== rows) {
+    throw new ConfigurationError(`data.userIds must list one id for each of the ${rows} rows.`);
+  }
+  return isTensor ? userIds.dataSync() : userIds;
+}
+
+/** The rows of each user. Users are numbered in the order they first appear. */
+export class Users {
+  private readonly rowsOf: number[][];
+
+  constructor(userIds: UserIds, rows: number) {
+    const ids = listIds(userIds, rows);
+    const byId = new Map<string, number[]>();
+    for (let row = 0; row < rows; row++) {
+      const id = ids[row];
+      if (typeof id !== 'string' && typeof id !== 'bigint' && !Number.isSafeInteger(id)) {
+        throw new ConfigurationError('Every entry of data.userIds must be a string or an integer.');
+      }
+      // 7 and '7' are one user. Merging two users is safe, while splitting one would not be.
+      const name = String(id);
+      const own = byId.get(name);
+      if (own) own.push(row);
+      else byId.set(name, [row]);
+    }
+    this.rowsOf = [...byId.values()];
+  }
+
+  get count(): number {
+    return this.rowsOf.length;
+  }
+
+  batch(users: Int32Array): UserBatch {
+    const rowCounts = users.map((user) => this.rowsOf[user].length);
+    const indices = new Int32Array(rowCounts.reduce((sum, count) => sum + count, 0));
+    let filled = 0;
+    for (const user of users) {
+      indices.set(this.rowsOf[user], filled);
+      filled += this.rowsOf[user].length;
+    }
+    return { indices, rowCounts };
+  }
+
+  /** A digest of which rows belong together. */
+  hash(): string {
+    const hash = createHash('sha256');
+    for (const rows of this.rowsOf) hash.update(`${rows};`);
+    return hash.digest('hex');
+  }
+}
