@@ -1,0 +1,4 @@
+export type { NoiseAllocation } from './allocation';
+export { gaussianNoise, type GaussianNoiseOptions } from './gaussian';
+export type { Noise, NoiseState } from './noise';
+export { type Noised, type NoisedSum, releaseOf } from './noised';
