@@ -1,0 +1,65 @@
+// Samples of the privacy loss of matrix mechanisms. A sample depends only on its stream and its
+// position, so neither the thread count nor the way a run is cut into batches can change it.
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "dpftrl/lanes.h"
+
+namespace hushgrad::dpftrl {
+
+// Where one direction's samples go. An empty `losses` skips the direction.
+struct Samples {
+  std::span<double> losses;
+  // The true law's density over the density sampled from, as a logarithm. Balls in bins only.
+  std::span<double> log_weights;
+  double tilt;
+};
+
+struct Batch {
+  uint64_t stream, first_block;
+  size_t blocks;
+  double sigma;
+  // Empty, or room for the batch's correlated noise, which depends on neither sigma nor the tilts.
+  std::span<double> noise;
+  bool noise_is_drawn;
+  Samples remove, add;
+};
+
+// Calls visit(block, scratch) on all threads. `scratch` has `rows` rows and is the thread's own.
+template <typename Visit>
+void ForEachBlock(size_t blocks, size_t rows, const Visit& visit) {
+  const size_t threads = std::clamp<size_t>(blocks, 1, omp_get_max_threads());
+  const size_t size = rows * kLanes;
+  // Allocated here because an exception cannot leave a parallel region.
+  const auto store = std::make_unique_for_overwrite<double[]>(threads * size + 8);
+  double* aligned = store.get() + (-reinterpret_cast<uintptr_t>(store.get()) % 64) / sizeof(double);
+#pragma omp parallel for num_threads(threads) schedule(guided)
+  for (size_t block = 0; block < blocks; ++block) {
+    visit(block, aligned + omp_get_thread_num() * size);
+  }
+}
+
+// The Gram matrix of the bins, where bin i is the sum of columns i, i + bins, ... of |C|, and
+// C[t][s] = column[t - s] / scales[s].
+std::vector<double> BinGram(std::span<const double> column, std::span<const double> scales,
+                            size_t bins);
+
+// The lower-triangular F with F F^T = gram.
+std::vector<double> Cholesky(std::span<const double> gram, size_t bins);
+
+// The noise has `bins` rows a block. A remove tilt of 1 and an add tilt of 0 are plain sampling.
+void SampleBallsInBins(std::span<const double> gram, std::span<const double> factor, size_t bins,
+                       const Batch& batch);
+
+// The noise has `steps` rows a block. `bands` must not be negative.
+void SampleBMinSep(std::span<const double> bands, size_t steps, double join_probability,
+                   const Batch& batch);
+
+}  // namespace hushgrad::dpftrl
