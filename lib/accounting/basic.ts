@@ -1,0 +1,34 @@
+import { checkOptions } from '../errors';
+import { type DpProcess, processOf } from './process';
+
+/** Releases nothing. */
+export function identity(): DpProcess {
+  return processOf({ kind: 'identity' });
+}
+
+/** Releases the data with no protection. */
+export function nonprivate(): DpProcess {
+  return processOf({ kind: 'nonprivate' });
+}
+
+/** Any mechanism known only to be (ε, δ)-differentially private. */
+export function epsDelta(epsilon: number, delta = 0): DpProcess {
+  return processOf({ kind: 'epsDelta', epsilon, delta });
+}
+
+/** Laplace noise whose scale is `noiseMultiplier` times the L1 sensitivity. */
+export function laplace(noiseMultiplier: number): DpProcess {
+  return processOf({ kind: 'laplace', noiseMultiplier });
+}
+
+/** Integer noise with P(x) ∝ exp(−|x| / scale), on one integer that a record moves by `sensitivity`. */
+export function discreteLaplace(options: { scale: number; sensitivity?: number }): DpProcess {
+  checkOptions('discreteLaplace', options, ['scale', 'sensitivity']);
+  return processOf({ ...options, kind: 'discreteLaplace' });
+}
+
+/** Integer noise with P(x) ∝ exp(−x² / 2σ²), on one integer that a record moves by `sensitivity`. */
+export function discreteGaussian(options: { sigma: number; sensitivity?: number }): DpProcess {
+  checkOptions('discreteGaussian', options, ['sigma', 'sensitivity']);
+  return processOf({ ...options, kind: 'discreteGaussian' });
+}

@@ -1,0 +1,39 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { Masses, MassesPair } from './mechanism';
+import type { Task } from './task';
+
+type Result = number | readonly Masses[] | MassesPair;
+
+/** Results that one process keeps for itself, safe from eviction by other processes' queries. */
+export type Memo = LRUCache<string, Result>;
+
+const MAX_BYTES = 256 * 2 ** 20;
+
+function bytes(result: Result): number {
+  const parts: Masses[] = typeof result === 'number' ? [] : Object.values(result);
+  return parts.reduce((sum, { masses }) => sum + masses.byteLength, 1024);
+}
+
+export function newMemo(): Memo {
+  return new LRUCache({ maxSize: MAX_BYTES, sizeCalculation: bytes });
+}
+
+const shared = newMemo();
+
+/** A short key for JSON of any length. */
+export function digest(inputs: unknown): string {
+  return createHash('sha256').update(JSON.stringify(inputs)).digest('base64');
+}
+
+/** The stored result for `inputs`, which must name everything that `compute` depends on. */
+export function* remember<T extends Result>(
+  inputs: unknown,
+  compute: () => Task<T>,
+  memo?: Memo,
+): Task<T> {
+  const key = digest(inputs);
+  const result = ((memo?.get(key) ?? shared.get(key)) as T | undefined) ?? (yield* compute());
+  (memo ?? shared).set(key, result);
+  return result;
+}
