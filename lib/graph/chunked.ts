@@ -1,0 +1,13 @@
+import type { Node } from './node';
+
+/** A computation on one chunk of a batch, to be repeated until the batch is used up. */
+export interface ChunkGraph {
+  /** Inputs that are the same for every chunk. */
+  readonly shared: readonly Node[];
+  /** Inputs that get the chunk's part of the leading axis; the last chunk's are padded with zeros. */
+  readonly sliced: readonly Node[];
+  /** Outputs that are joined along the leading axis, less the padding. */
+  readonly stacked: readonly Node[];
+  /** Outputs that are added up over the chunks. */
+  readonly summed: readonly Node[];
+}

@@ -1,0 +1,69 @@
+// Node-API glue for the CPU device. lib/backend/addon.ts describes these exports.
+#include <memory>
+
+#include "device/cpu/executor.h"
+#include "device/cpu/parallel.h"
+#include "glue/arguments.h"
+
+namespace hushgrad::device::cpu {
+namespace {
+
+constexpr napi_type_tag kProgramTag = {0x6875736867726164, 0x6370752d70726f67};
+
+std::span<float> Words(const Napi::Value& value) {
+  if (value.IsTypedArray() && value.As<Napi::TypedArray>().TypedArrayType() == napi_int32_array) {
+    const std::span<int32_t> ints = glue::Elements<int32_t>(value, "buffer");
+    return {reinterpret_cast<float*>(ints.data()), ints.size()};
+  }
+  return glue::Elements<float>(value, "buffer");
+}
+
+Napi::Value Load(const Napi::CallbackInfo& info) {
+  auto program = std::make_unique<Program>(Decode(glue::Elements<double>(info[0], "code"),
+                                                  glue::Elements<uint32_t>(info[1], "constants")));
+  auto handle = Napi::External<Program>::New(info.Env(), program.release(),
+                                             [](Napi::Env, Program* done) { delete done; });
+  handle.TypeTag(&kProgramTag);
+  return handle;
+}
+
+// The buffers are arguments, not an array, so that no getter can run and detach one already read.
+void RunProgram(const Napi::CallbackInfo& info) {
+  if (!info[0].IsExternal() || !info[0].As<Napi::External<Program>>().CheckTypeTag(&kProgramTag)) {
+    throw std::invalid_argument("program must come from load()");
+  }
+  std::vector<std::span<float>> buffers;
+  for (size_t i = 2; i < info.Length(); ++i) buffers.push_back(Words(info[i]));
+  Execute(*info[0].As<Napi::External<Program>>().Data(), buffers,
+          glue::Integer(info[1], "chunks", 1, INT32_MAX));
+}
+
+Napi::Value BytesToCacheLine(const Napi::CallbackInfo& info) {
+  const auto address = reinterpret_cast<uintptr_t>(Words(info[0]).data());
+  return Napi::Number::New(info.Env(), static_cast<double>(-address % 64));
+}
+
+Napi::Array InstructionSets(Napi::Env env) {
+  Napi::Array names = Napi::Array::New(env);
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("x86-64-v4")) names[names.Length()] = "avx512";
+  if (__builtin_cpu_supports("x86-64-v3")) names[names.Length()] = "avx2";
+#endif
+  names[names.Length()] = "baseline";
+  return names;
+}
+
+Napi::Object Init(Napi::Env env, Napi::Object exports) {
+  exports["load"] = Napi::Function::New(env, Load);
+  exports["run"] = Napi::Function::New(env, RunProgram);
+  exports["bytesToCacheLine"] = Napi::Function::New(env, BytesToCacheLine);
+  exports["instructionSets"] = InstructionSets(env);
+  exports["threads"] = FreeThreads();
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(cpu, Init)
+
+}  // namespace hushgrad::device::cpu

@@ -1,0 +1,68 @@
+// The two commands that exist for per-example clipping.
+#include <cmath>
+
+#include "device/cpu/kernels.h"
+#include "device/cpu/parallel.h"
+
+namespace hushgrad::device::cpu {
+namespace {
+
+// The product of two floats is exact in float64, so only the additions round.
+double Dot(const float* x, const float* y, int64_t width) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum) simdlen(32)
+  for (int64_t i = 0; i < width; ++i) sum += static_cast<double>(x[i]) * y[i];
+  return sum;
+}
+
+}  // namespace
+
+void Run(const WeightedSum& c, const Frame& frame) {
+  constexpr int64_t kStrip = 1024;
+  const float* weights = frame[c.weights];
+  ParallelFor(c.width, c.count, [&](int64_t begin, int64_t end) {
+    for (int64_t start = begin; start < end; start += kStrip) {
+      const int64_t length = std::min(kStrip, end - start);
+      // The chunk is summed apart from the running total, which then rounds only once.
+      alignas(64) float sum[kStrip];
+      std::fill_n(sum, length, 0.f);
+      for (int64_t i = 0; i < c.count; ++i) {
+        const float weight = weights[i];
+        if (weight == 0) continue;  // the row may hold NaN, which a product would keep
+        const float* row = frame[c.rows] + i * c.width + start;
+        for (int64_t j = 0; j < length; ++j) sum[j] += weight * row[j];
+      }
+      float* out = frame[c.out] + start;
+      const bool accumulate = frame.Accumulates(c.out);
+      for (int64_t j = 0; j < length; ++j) out[j] = accumulate ? out[j] + sum[j] : sum[j];
+    }
+  });
+}
+
+// ‖Σ_t a_t b_tᵀ‖² = Σ_st ⟨a_s, a_t⟩⟨b_s, b_t⟩, whose terms can cancel. Every error is therefore
+// bounded by way of S = Σ_t ‖a_t‖‖b_t‖, which cannot, and added to the result.
+void Run(const GramNorm& c, const Frame& frame) {
+  const int64_t n = c.positions, widths = c.a_width + c.b_width;
+  ParallelFor(c.count, n * n * widths, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const float *a = frame[c.a] + i * n * c.a_width, *b = frame[c.b] + i * n * c.b_width;
+      double squared = 0, spread = 0;
+      for (int64_t s = 0; s < n; ++s) {
+        for (int64_t t = 0; t <= s; ++t) {
+          const double term = Dot(a + s * c.a_width, a + t * c.a_width, c.a_width) *
+                              Dot(b + s * c.b_width, b + t * c.b_width, c.b_width);
+          squared += s == t ? term : 2 * term;
+          if (s == t) spread += std::sqrt(term);
+        }
+      }
+      // The float64 sums above, and then the float32 product that will form the scaled gradient:
+      // one rounding to scale b, one to multiply, and n to add the positions up.
+      const double gram_error = static_cast<double>(widths + n * n) * 0x1p-52 * spread * spread;
+      const double product_error = static_cast<double>(n + 2) * 0x1p-24 * spread;
+      const double norm = std::sqrt(std::abs(squared) + gram_error) + product_error;
+      frame[c.out][i] = static_cast<float>(norm * norm);
+    }
+  });
+}
+
+}  // namespace hushgrad::device::cpu

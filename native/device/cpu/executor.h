@@ -1,0 +1,11 @@
+#pragma once
+
+#include "device/program.h"
+
+namespace hushgrad::device::cpu {
+
+// Runs `program` on each of `chunks` chunks. `buffers` backs, in order, every slot but the
+// constants and the scratch. Throws std::invalid_argument if one is of the wrong size.
+void Execute(const Program& program, std::span<const std::span<float>> buffers, int64_t chunks);
+
+}  // namespace hushgrad::device::cpu

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <stdexcept>
+
+#include "device/program.h"
+
+namespace hushgrad::device {
+namespace {
+
+// Small enough that a size times a stride, summed over every axis, cannot overflow.
+constexpr int64_t kMaxWords = int64_t{1} << 40;
+
+void Require(bool condition, const char* fault) {
+  if (!condition) throw std::invalid_argument(std::string("Malformed program: ") + fault);
+}
+
+int64_t Product(std::initializer_list<int64_t> factors) {
+  int64_t product = 1;
+  for (const int64_t factor : factors) {
+    Require(!__builtin_mul_overflow(product, factor, &product) && std::abs(product) <= kMaxWords,
+            "a size is too large");
+  }
+  return product;
+}
+
+class Decoder {
+ public:
+  Decoder(std::span<const double> code, Program& program) : code_(code), program_(program) {}
+
+  void Run() {
+    for (int64_t count = Read(1); count > 0; --count) {
+      const Slot slot{Choice(Role::kScratch), Read(1), Read(0)};
+      if (slot.role == Role::kScratch) {
+        program_.arena_size = std::max(program_.arena_size, slot.offset + slot.size);
+      }
+      program_.slots.push_back(slot);
+    }
+    Require(program_.slots[0].role == Role::kShared &&
+                program_.slots[0].size == std::ssize(program_.constants),
+            "the first slot must hold the constants");
+    while (next_ < code_.size()) program_.commands.push_back(ReadCommand());
+  }
+
+ private:
+  int64_t Read(int64_t min, int64_t max = kMaxWords) {
+    Require(next_ < code_.size(), "it ends early");
+    const double value = code_[next_++];
+    Require(value >= min && value <= max && value == std::floor(value), "a number is out of range");
+    return static_cast<int64_t>(value);
+  }
+
+  template <typename Enum>
+  Enum Choice(Enum last) {
+    return static_cast<Enum>(Read(0, static_cast<int64_t>(last)));
+  }
+
+  std::array<int64_t, 3> ReadTriple(int64_t min) {
+    return {Read(min, INT32_MAX), Read(min, INT32_MAX), Read(min, INT32_MAX)};
+  }
+
+  int ReadSlot(int64_t size) {
+    const auto slot = static_cast<int>(Read(0, std::ssize(program_.slots) - 1));
+    Require(size <= program_.slots[slot].size, "a slot is too small");
+    return slot;
+  }
+
+  int Writable(int slot, bool can_sum) {
+    const Role role = program_.slots[slot].role;
+    Require(role == Role::kOutput || role == Role::kScratch || (can_sum && role == Role::kSum),
+            "a slot cannot be written");
+    return slot;
+  }
+
+  View ReadView() {
+    View view{ReadSlot(1), Read(0), static_cast<int>(Read(1, kMaxRank)), {}, {}, 1};
+    int64_t lowest = view.offset, highest = view.offset;
+    for (int axis = 0; axis < view.rank; ++axis) {
+      view.shape[axis] = Read(1);
+      view.strides[axis] = Read(-kMaxWords);
+      view.size = Product({view.size, view.shape[axis]});
+      const int64_t reach = Product({view.shape[axis] - 1, view.strides[axis]});
+      (reach < 0 ? lowest : highest) += reach;
+    }
+    Require(lowest >= 0 && highest < program_.slots[view.slot].size, "a view leaves its slot");
+    return view;
+  }
+
+  Expression ReadExpression() {
+    Expression value;
+    for (int64_t count = Read(1, kMaxOperands); count > 0; --count) {
+      value.operands.push_back(ReadView());
+      Require(value.operands.back().size == value.operands[0].size, "operands differ in size");
+    }
+    int depth = 0;
+    for (int64_t count = Read(1); count > 0; --count) {
+      const auto step =
+          static_cast<int>(Read(-std::ssize(value.operands), static_cast<int>(Function::kSelect)));
+      if (step >= 0) depth -= Arity(static_cast<Function>(step));
+      Require(depth >= 0 && ++depth <= kMaxStack, "an expression breaks its stack");
+      value.steps.push_back(step);
+    }
+    Require(depth == 1, "an expression must have one result");
+    return value;
+  }
+
+  Map ReadMap() {
+    Map map{ReadExpression(), ReadView()};
+    Require(map.out.size == map.value.operands[0].size, "a map changes the size");
+    Writable(map.out.slot, true);
+    return map;
+  }
+
+  Reduce ReadReduce() {
+    Reduce r{
+        ReadExpression(), Choice(Reducer::kArgMin), Read(0, 1) == 1, Read(1), Read(1), Read(1), 0};
+    Require(Product({r.outer, r.length, r.inner}) == r.value.operands[0].size,
+            "a reduction's size");
+    r.out = Writable(ReadSlot(r.outer * r.inner), false);
+    return r;
+  }
+
+  MatMul ReadMatMul() {
+    MatMul product{ReadView(), ReadView(), 0};
+    const View &a = product.a, &b = product.b;
+    const int last = a.rank - 1;
+    Require(a.rank >= 2 && a.rank == b.rank && a.shape[last] == b.shape[last - 1] &&
+                std::equal(&a.shape[0], &a.shape[last - 1], &b.shape[0]),
+            "matrices do not fit");
+    product.out = Writable(ReadSlot(Product({a.size / a.shape[last], b.shape[last]})), true);
+    return product;
+  }
+
+  Windowed ReadWindowed() {
+    const Slide kind = Choice(Slide::kMaxPoolGrad);
+    const Window w{Read(1),       Read(1),       ReadTriple(1), ReadTriple(1),
+                   ReadTriple(1), ReadTriple(1), ReadTriple(1), ReadTriple(0)};
+    int64_t padded = w.channels;
+    for (int i = 0; i < 3; ++i) {
+      padded = Product({padded, w.before[i] + w.input[i] + Product({w.output[i], w.stride[i]}) +
+                                    Product({w.size[i], w.dilation[i]})});
+    }
+    const int64_t images = Product({w.count, w.channels, w.input[0], w.input[1], w.input[2]});
+    const int64_t pooled = Product({w.count, w.channels, w.output[0], w.output[1], w.output[2]});
+    const int64_t patches = Product({pooled, w.size[0], w.size[1], w.size[2]});
+    const int x = ReadSlot(kind == Slide::kUnpatches ? patches : images);
+    const int dy = kind == Slide::kMaxPoolGrad ? ReadSlot(pooled) : 0;
+    const int64_t size = kind == Slide::kPatches   ? patches
+                         : kind == Slide::kMaxPool ? pooled
+                                                   : images;
+    return {kind, w, x, dy, Writable(ReadSlot(size), false)};
+  }
+
+  Indexed ReadIndexed() {
+    const bool scatter = Read(0, 1) == 1;
+    const int64_t groups = Read(1), rows = Read(1), count = Read(1), width = Read(1);
+    const int64_t table = Product({groups, rows, width}), list = Product({groups, count, width});
+    return {scatter,
+            groups,
+            rows,
+            count,
+            width,
+            ReadSlot(scatter ? list : table),
+            ReadSlot(groups * count),
+            Writable(ReadSlot(scatter ? table : list), scatter)};
+  }
+
+  WeightedSum ReadWeightedSum() {
+    const int64_t count = Read(1), width = Read(1);
+    return {count, width, ReadSlot(Product({count, width})), ReadSlot(count),
+            Writable(ReadSlot(width), true)};
+  }
+
+  GramNorm ReadGramNorm() {
+    const int64_t count = Read(1), positions = Read(1), a_width = Read(1), b_width = Read(1);
+    return {count,
+            positions,
+            a_width,
+            b_width,
+            ReadSlot(Product({count, positions, a_width})),
+            ReadSlot(Product({count, positions, b_width})),
+            Writable(ReadSlot(count), false)};
+  }
+
+  // The tag is the command's place in the Command variant.
+  Command ReadCommand() {
+    switch (Read(0, std::variant_size_v<Command> - 1)) {
+      case 0:
+        return ReadMap();
+      case 1:
+        return ReadReduce();
+      case 2:
+        return ReadMatMul();
+      case 3:
+        return ReadWindowed();
+      case 4:
+        return ReadIndexed();
+      case 5:
+        return ReadWeightedSum();
+      default:
+        return ReadGramNorm();
+    }
+  }
+
+  std::span<const double> code_;
+  Program& program_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+Program Decode(std::span<const double> code, std::span<const uint32_t> constants) {
+  Program program;
+  for (const uint32_t word : constants) program.constants.push_back(std::bit_cast<float>(word));
+  Decoder(code, program).Run();
+  return program;
+}
+
+}  // namespace hushgrad::device
