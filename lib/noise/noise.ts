@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Clipped } from '../clipping/clipped';
 import { ConfigurationError, describe, FormatError } from '../errors';
 import { type ExportedKey, importKey, type Key } from '../random';
+import type { Layout } from './layout';
 import type { Noised } from './noised';
 
 /** The noise of one run. */
@@ -18,9 +19,6 @@ export interface Noise {
 }
 
 export type NoiseSettings = { readonly [name: string]: string | number };
-
-/** The shape and the bound of each tensor, by stream and position. */
-export type Layout = { shape: number[]; block: number; sensitivity: number }[][];
 
 /** A tree of JSON values and typed arrays. */
 export type NoiseState = {

@@ -10,8 +10,8 @@ export function fillUniform<T extends Float32Array>(key: Key, out: T): T {
   return out;
 }
 
-/** Fills `out` with Gaussians of mean 0, whose tails reach 11.6 deviations, and returns it. */
-export function fillGaussian<T extends Float32Array>(key: Key, out: T, stddev = 1): T {
-  addon().fillGaussian(wordsOf(key), out, stddev);
+/** Fills `out` with `scale` times standard Gaussians, whose tails reach 11.6, and returns it. */
+export function fillGaussian<T extends Float32Array>(key: Key, out: T, scale = 1): T {
+  addon().fillGaussian(wordsOf(key), out, scale);
   return out;
 }

@@ -42,13 +42,13 @@ void FillUniformCall(const Napi::CallbackInfo& info) {
   FillUniform(KeyOf(info[0]), Elements<float>(info[1], "out"));
 }
 
-// fillGaussian(key, out, stddev)
+// fillGaussian(key, out, scale)
 void FillGaussianCall(const Napi::CallbackInfo& info) {
-  const double stddev = glue::Number(info[2], "stddev");
-  if (stddev < 0 || stddev > std::numeric_limits<float>::max()) {
-    throw std::invalid_argument("stddev must be a finite float32 and not negative");
+  const double scale = glue::Number(info[2], "scale");
+  if (std::abs(scale) > std::numeric_limits<float>::max()) {
+    throw std::invalid_argument("scale must be a finite float32");
   }
-  FillGaussian(KeyOf(info[0]), static_cast<float>(stddev), Elements<float>(info[1], "out"));
+  FillGaussian(KeyOf(info[0]), static_cast<float>(scale), Elements<float>(info[1], "out"));
 }
 
 // boxMuller(words, moreBits, out): the transform on given words. No feasible number of draws

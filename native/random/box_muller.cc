@@ -62,7 +62,7 @@ constexpr uint32_t kTailBelow = 1 << 20;
 }
 
 // Every pair from its own two words. Returns whether any lies in the tail.
-HUSHGRAD_CLONES bool Body(const uint32_t* __restrict words, size_t pairs, float stddev,
+HUSHGRAD_CLONES bool Body(const uint32_t* __restrict words, size_t pairs, float scale,
                           float* __restrict out) {
   uint32_t tail = 0;
   for (size_t i = 0; i < pairs; ++i) {
@@ -70,21 +70,21 @@ HUSHGRAD_CLONES bool Body(const uint32_t* __restrict words, size_t pairs, float 
     tail |= word < kTailBelow;
     const float u = (static_cast<float>(word) + 0.5f) * 0x1p-32f;
     const float complement = (static_cast<float>(~word) + 0.5f) * 0x1p-32f;
-    Place(stddev * Radius(u, complement), words[2 * i + 1], out + 2 * i);
+    Place(scale * Radius(u, complement), words[2 * i + 1], out + 2 * i);
   }
   return tail;
 }
 
 }  // namespace
 
-void BoxMuller(const uint32_t* words, size_t pairs, float stddev,
+void BoxMuller(const uint32_t* words, size_t pairs, float scale,
                const std::function<uint64_t(size_t)>& more_bits, float* out) {
-  if (!Body(words, pairs, stddev, out)) return;
+  if (!Body(words, pairs, scale, out)) return;
   for (size_t i = 0; i < pairs; ++i) {
     if (words[2 * i] >= kTailBelow) continue;
     const double fraction = (static_cast<double>(more_bits(i)) + 0.5) * 0x1p-64;
     const float u = static_cast<float>((words[2 * i] + fraction) * 0x1p-32);
-    Place(stddev * Radius(u, 1 - u), words[2 * i + 1], out + 2 * i);
+    Place(scale * Radius(u, 1 - u), words[2 * i + 1], out + 2 * i);
   }
 }
 

@@ -72,7 +72,7 @@ void FillUniform(const Key& key, std::span<float> out) {
                });
 }
 
-void FillGaussian(const Key& key, float stddev, std::span<float> out) {
+void FillGaussian(const Key& key, float scale, std::span<float> out) {
   const auto convert = [=](ChaCha20& cipher, const uint32_t* words, size_t first, size_t count) {
     const auto transform = [&](size_t offset, size_t pairs, float* values) {
       const size_t first_pair = (first + offset) / 2;
@@ -81,7 +81,7 @@ void FillGaussian(const Key& key, float stddev, std::span<float> out) {
         cipher.Read(NonceOf(kGaussianTails, first_pair + pair), 0, bits);
         return uint64_t{bits[1]} << 32 | bits[0];
       };
-      BoxMuller(words + offset, pairs, stddev, more_bits, values);
+      BoxMuller(words + offset, pairs, scale, more_bits, values);
     };
     transform(0, count / 2, &out[first]);
     if (count % 2) {

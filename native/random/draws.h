@@ -24,6 +24,6 @@ void FillWords(const Key& key, uint64_t page, std::span<uint32_t> out);
 // Multiples of 2^-24 in [0, 1).
 void FillUniform(const Key& key, std::span<float> out);
 
-void FillGaussian(const Key& key, float stddev, std::span<float> out);
+void FillGaussian(const Key& key, float scale, std::span<float> out);
 
 }  // namespace hushgrad::random
