@@ -28,7 +28,7 @@ function expand(terms: readonly Term[]): Term[] {
 /** The part of a curve's δ(ε) that is allowance for error, not computed mass. */
 function slackAt({ slack, logScale, tilt, maxLoss }: Curve, epsilon: number): number {
   if (epsilon === Infinity) return slack;
-  return epsilon >= maxLoss ? 0 : slack * Math.exp(logScale - tilt * epsilon);
+  return epsilon > maxLoss ? 0 : slack * Math.exp(logScale - tilt * epsilon);
 }
 
 /** The metrics of one process under one set of settings. Arguments are already checked. */

@@ -91,7 +91,7 @@ export class Search {
     for (let step = 0; step < LOCAL_STEPS; step++) {
       if (!(param >= ends[0].param && param <= ends[1].param) || param === previous?.param) break;
       if (this.iterations++ >= this.rules.maxIterations) break;
-      const latest = yield* evaluate(param);
+      const latest: Probe = yield* evaluate(param);
       if (this.isSafe(latest)) safe = latest;
       else unsafe = latest;
       if (safe && this.isDone(safe, unsafe)) return safe;
