@@ -1,0 +1,54 @@
+// Cyclic convolution of probability vectors on FFTW, with a bound on its round-off.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+struct fftw_plan_s;
+
+namespace hushgrad::accounting {
+
+class Convolution {
+ public:
+  // The cycle is a fast length of at least `least_length`.
+  explicit Convolution(int64_t least_length);
+
+  // Zeroes the input and returns it. Fill it with masses that sum to at most 1, then call Include.
+  std::span<double> NextInput();
+  // Convolves the result so far with `count` copies of the input.
+  void Include(int64_t count);
+
+  // Writes the result, from position `start` of the cycle on, with negative noise raised to 0.
+  // Returns a bound on the sum of the absolute errors.
+  double Finish(int64_t start, std::span<double> out);
+
+  int64_t length() const { return length_; }
+
+ private:
+  struct Release {
+    void operator()(double* buffer) const;
+    void operator()(fftw_plan_s* plan) const;
+  };
+  // One frequency of the result so far, and a bound on its error.
+  struct Frequency {
+    int64_t index;
+    std::complex<double> value;
+    double error;
+  };
+
+  std::complex<double> Transformed(int64_t index) const {
+    return {buffer_[2 * index], buffer_[2 * index + 1]};
+  }
+
+  int64_t length_;
+  double transform_error_;
+  std::unique_ptr<double[], Release> buffer_;
+  std::unique_ptr<fftw_plan_s, Release> plan_;
+  bool started_ = false;
+  std::vector<Frequency> live_;  // All others are negligible.
+};
+
+}  // namespace hushgrad::accounting
