@@ -27,6 +27,7 @@ export {
   riskBudget,
 } from './budget';
 export { calibrate, calibrateAsync, type Calibration, type CalibrationOptions } from './calibrate';
+export * as dpftrl from './dpftrl';
 export * as dpsgd from './dpsgd';
 export type { ProcessData } from './kinds';
 export type { LossDistribution, Pld } from './metrics';
@@ -39,3 +40,13 @@ export {
   repeat,
 } from './process';
 export { type AsyncOverrides, type Overrides, setDiscretization, type Settings } from './settings';
+export {
+  bandMfStrategy,
+  bisrStrategy,
+  bltStrategy,
+  bsrStrategy,
+  identityStrategy,
+  lambdaCgdStrategy,
+  type Participation,
+  type Strategy,
+} from '../strategies';

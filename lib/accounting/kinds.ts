@@ -2,15 +2,17 @@
 // Files of kinds import only types from here and nothing from process.ts, which keeps out cycles.
 import { checkChoice, checkOptions, ConfigurationError, describe } from '../errors';
 import { type BasicData, basicKinds } from './basic-kinds';
+import { type DpftrlData, dpftrlKinds } from './dpftrl/kinds';
 import { type DpsgdData, dpsgdKinds } from './dpsgd-kinds';
 import type { Fields, Kind, Kinds } from './kind';
 
 /** A process as plain, immutable data. */
-export type ProcessData = BasicData | DpsgdData;
+export type ProcessData = BasicData | DpsgdData | DpftrlData;
 
 const kinds: Kinds<ProcessData> = {
   ...basicKinds,
   ...dpsgdKinds,
+  ...dpftrlKinds,
 };
 
 /** No valid process nests this deep, so deeper input is refused before it can exhaust the stack. */

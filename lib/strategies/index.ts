@@ -10,13 +10,14 @@ export {
   toeplitzColumn,
 } from './matrix';
 export { checkParticipation, checkSteps, type Participation } from './participation';
-export type {
-  BandMfOptions,
-  BisrOptions,
-  BltOptions,
-  BsrOptions,
-  LambdaCgdOptions,
-  Recipe,
+export {
+  type BandMfOptions,
+  type BisrOptions,
+  type BltOptions,
+  type BsrOptions,
+  checkRecipe,
+  type LambdaCgdOptions,
+  type Recipe,
 } from './recipes';
 export { largestColumnNorm, sensitivityOf } from './sensitivity';
 export { checkResolvedStrategy } from './stored';

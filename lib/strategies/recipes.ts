@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import {
   checkChoice,
   checkInteger,
@@ -16,7 +17,7 @@ export interface BandMfOptions extends Workload {
 }
 
 export interface BltOptions extends Workload {
-  /** The most model-sized buffers to hold. Fewer are used when another would gain under 1%. */
+  /** The most model-sized buffers to hold. Fewer are used when another would gain under 0.5%. */
   readonly maxBuffers?: number;
 }
 
@@ -136,8 +137,7 @@ function recurrenceOf(recipe: Recipe, participation: Required<Participation>): R
 }
 
 /** Calibration builds the same run at every probe, so the latest matrices are kept. */
-const recent = new Map<string, ResolvedStrategy>();
-const RECENT_LIMIT = 32;
+const recent = new LRUCache<string, ResolvedStrategy>({ max: 32 });
 
 /** The matrix that `recipe` gives for a run. Both arguments must have been checked. */
 export function resolveRecipe(
@@ -156,6 +156,5 @@ export function resolveRecipe(
         (recipe.name === 'lambdaCgd' || recipe.name === 'bisr') && (recipe.normalized ?? true),
     });
   recent.set(key, resolved);
-  if (recent.size > RECENT_LIMIT) recent.delete(recent.keys().next().value!);
   return resolved;
 }

@@ -1,6 +1,7 @@
 // Node-API glue for strategies and Monte Carlo. Arguments are positional: reading a property could
 // run JavaScript, which could detach an array that has already been checked.
 #include <algorithm>
+#include <functional>
 
 #include "dpftrl/monte_carlo.h"
 #include "dpftrl/strategies.h"
@@ -96,20 +97,55 @@ Batch ReadBatch(const Napi::CallbackInfo& info, size_t noise_rows) {
   return batch;
 }
 
-void BallsInBins(const Napi::CallbackInfo& info) {
-  const size_t bins = Integer(info[2], "bins", 1, kMaxBins);
-  SampleBallsInBins(ReadSquare(info[0], bins), ReadSquare(info[1], bins), bins,
-                    ReadBatch(info, bins));
+// Runs on a thread of Node's pool, and keeps the arrays of the call alive meanwhile.
+class Sampling : public Napi::AsyncWorker {
+ public:
+  Sampling(const Napi::CallbackInfo& info, std::function<void()> work)
+      : AsyncWorker(info.Env()), work_(std::move(work)), done_(info.Env()) {
+    for (size_t i = 0; i < info.Length(); ++i) {
+      if (info[i].IsObject()) arrays_.push_back(Napi::Persistent(info[i].As<Napi::Object>()));
+    }
+  }
+
+  Napi::Promise Promise() const { return done_.Promise(); }
+
+ private:
+  void Execute() override { work_(); }
+  void OnOK() override { done_.Resolve(Env().Undefined()); }
+  void OnError(const Napi::Error& error) override { done_.Reject(error.Value()); }
+
+  std::function<void()> work_;
+  Napi::Promise::Deferred done_;
+  std::vector<Napi::ObjectReference> arrays_;
+};
+
+// The argument after the batch says whether to return a promise instead of blocking.
+Napi::Value Run(const Napi::CallbackInfo& info, std::function<void()> work) {
+  if (Integer(info[15], "inBackground", 0, 1) == 0) {
+    work();
+    return info.Env().Undefined();
+  }
+  auto* sampling = new Sampling(info, std::move(work));  // It deletes itself when done.
+  sampling->Queue();
+  return sampling->Promise();
 }
 
-void BMinSep(const Napi::CallbackInfo& info) {
+Napi::Value BallsInBins(const Napi::CallbackInfo& info) {
+  const size_t bins = Integer(info[2], "bins", 1, kMaxBins);
+  const auto gram = ReadSquare(info[0], bins), factor = ReadSquare(info[1], bins);
+  const Batch batch = ReadBatch(info, bins);
+  return Run(info, [=] { SampleBallsInBins(gram, factor, bins, batch); });
+}
+
+Napi::Value BMinSep(const Napi::CallbackInfo& info) {
   const auto bands = Elements<double>(info[0], "bands");
   const size_t steps = Integer(info[1], "steps", 1, kMaxSteps);
   const double join = Number(info[2], "joinProbability");
   Require(!bands.empty() && bands.size() <= std::min<size_t>(steps, kMaxBands),
           "there are too few or too many bands");
   Require(join > 0 && join <= 1, "joinProbability must be in (0, 1]");
-  SampleBMinSep(bands, steps, join, ReadBatch(info, steps));
+  const Batch batch = ReadBatch(info, steps);
+  return Run(info, [=] { SampleBMinSep(bands, steps, join, batch); });
 }
 
 Napi::Object Register(Napi::Env env, Napi::Object exports) {

@@ -113,7 +113,7 @@ Blt OptimizeBlt(const Workload& workload, size_t min_sep, size_t participations,
   for (size_t count = 1; count <= max_buffers; ++count) {
     Vector logits = StartingLogits(count, static_cast<double>(steps) / participations);
     const double value = Minimize(log_error, logits, 1e-6);
-    if (count > 1 && !(value < least + std::log(0.99))) break;
+    if (count > 1 && !(value < least + std::log(0.995))) break;
     best = std::move(logits);
     least = value;
   }

@@ -21,20 +21,27 @@ HUSHGRAD_INLINE uint64_t Bits(double value) { return std::bit_cast<uint64_t>(val
 HUSHGRAD_INLINE double FromBits(uint64_t bits) { return std::bit_cast<double>(bits); }
 HUSHGRAD_INLINE double Max(double a, double b) { return a > b ? a : b; }
 
+// The polynomial with these coefficients, lowest degree first.
+template <typename... Higher>
+HUSHGRAD_INLINE double Horner([[maybe_unused]] double x, double lowest, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return lowest;
+  } else {
+    return lowest + x * Horner(x, higher...);
+  }
+}
+
 // e^x for x <= 0, to a relative error of 1e-14. Below -700 it stays at e^-700.
 HUSHGRAD_INLINE double ExpOfNegative(double x) {
-  // Magnitudes order as their bits do.
-  const int64_t magnitude = Bits(std::fabs(x)), limit = Bits(700.0);
-  x = -FromBits(magnitude < limit ? magnitude : limit);
+  // Magnitudes order as their bits do. A mask, unlike a comparison, cannot be turned into a branch.
+  const int64_t excess = Bits(std::fabs(x)) - Bits(700.0);
+  x = -FromBits(Bits(700.0) + (excess & (excess >> 63)));
   // Adding 1.5 * 2^52 rounds to an integer, and leaves that integer in the low bits.
   constexpr double kRounder = 0x1.8p52;
   const double rounded = x * std::numbers::log2e + kRounder, twos = rounded - kRounder;
   const double r = (x - twos * 0x1.62e42feep-1) - twos * 0x1.a39ef35793c76p-33;
-  double sum = 1.0 / 39916800;
-#pragma GCC unroll 16
-  for (const double factorial : {3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1}) {
-    sum = sum * r + 1 / factorial;
-  }
+  const double sum = Horner(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
+                            1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800);
   return FromBits(Bits(sum) + (Bits(rounded) << 52));
 }
 
@@ -44,10 +51,9 @@ HUSHGRAD_INLINE double Log(double x) {
   const uint64_t exponent = (Bits(x) + Bits(1.0) - Bits(std::numbers::sqrt2 / 2)) >> 52;
   const double twos = FromBits(exponent | Bits(0x1p52)) - (0x1p52 + 1023);
   const double m = FromBits(Bits(x) - (exponent << 52) + Bits(1.0));
-  const double s = (m - 1) / (m + 1), square = s * s;
-  double sum = 2.0 / 17;
-#pragma GCC unroll 16
-  for (const double odd : {15, 13, 11, 9, 7, 5, 3, 1}) sum = sum * square + 2 / odd;
+  const double s = (m - 1) / (m + 1);
+  const double sum = Horner(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13,
+                            2.0 / 15, 2.0 / 17);
   return twos * std::numbers::ln2 + s * sum;
 }
 
@@ -82,12 +88,9 @@ class Generators {
         // Half of an angle on the right half circle; a spare bit mirrors it to the left.
         const uint64_t bits = Next(lane);
         const double half = (OneToTwo(bits) - 1.5) * (std::numbers::pi / 2);
-        double sine = 1;
-#pragma GCC unroll 16
-        for (const double k : {14, 12, 10, 8, 6, 4, 2}) {
-          sine = 1 - sine * (half * half * (1 / (k * (k + 1))));
-        }
-        sine *= half;
+        const double sine =
+            half * Horner(-half * half, 1.0, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880,
+                          1.0 / 39916800, 1.0 / 6227020800, 1.0 / 1307674368000);
         const double cosine = std::sqrt(1 - sine * sine);
         out[lane] = radius * 2 * sine * cosine;
         out[kLanes + lane] = FromBits(Bits(radius * (1 - 2 * sine * sine)) ^ (bits << 63));

@@ -23,7 +23,7 @@ struct Blt {
   std::vector<double> decays, weights;
 };
 
-// Minimises the error times the squared sensitivity, adding buffers while each gains 1%.
+// Minimises the error times the squared sensitivity, adding buffers while each gains 0.5%.
 Blt OptimizeBlt(const Workload& workload, size_t min_sep, size_t participations,
                 size_t max_buffers);
 

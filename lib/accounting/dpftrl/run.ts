@@ -1,4 +1,8 @@
-import type { ResolvedStrategy } from '../../strategies';
+import { ConfigurationError } from '../../errors';
+import { bandCount, type ResolvedStrategy } from '../../strategies';
+import { checkProcess } from '../process';
+import { joinProbability } from './b-min-sep';
+import { type DpftrlData, refuseRecipe } from './kinds';
 
 /** How one record's steps are chosen. Records are independent of each other. */
 export type Sampling =
@@ -32,4 +36,31 @@ export interface MatrixRun {
  * The run that a whole-run `dpftrl` process prices. Anything else is a ConfigurationError that
  * names `owner`, the function that was given it.
  */
-export declare function runOf(owner: string, process: unknown): MatrixRun;
+export function runOf(owner: string, process: unknown): MatrixRun {
+  const { data } = checkProcess(owner, process);
+  if (data.kind === 'mfRecipe') refuseRecipe();
+  if (!('strategy' in data)) {
+    throw new ConfigurationError(
+      `${owner} needs the process of one whole run, from dpftrl.mfGaussian, dpftrl.poisson, dpftrl.ballsInBins or dpftrl.bMinSep, got ${data.kind}.`,
+    );
+  }
+  const { noiseMultiplier, strategy } = data;
+  return { noiseMultiplier, steps: strategy.steps, strategy, sampling: samplingOf(data) };
+}
+
+function samplingOf(data: Exclude<DpftrlData, { kind: 'mfRecipe' }>): Sampling {
+  switch (data.kind) {
+    case 'mfGaussian':
+      return { scheme: 'fixed', minSep: data.minSep, maxParticipations: data.maxParticipations };
+    case 'cyclicPoisson':
+      return { scheme: data.kind, groups: bandCount(data.strategy)!, sampleRate: data.sampleRate };
+    case 'ballsInBins':
+      return { scheme: data.kind, bins: data.bins };
+    case 'bMinSep': {
+      const { participationRate } = data;
+      const minSep = bandCount(data.strategy)!;
+      const join = joinProbability(participationRate, minSep);
+      return { scheme: data.kind, minSep, participationRate, joinProbability: join };
+    }
+  }
+}
