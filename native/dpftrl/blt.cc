@@ -13,6 +13,7 @@ using Vector = std::vector<double>;
 
 // Added to what enters a buffer, so that none decays into the slow subnormals.
 constexpr double kFloor = 1e-100;
+constexpr double kTolerance = 1e-5;
 
 // Logits of the decays, then of the weights. Every point gives decays in (0, 1) and positive
 // weights that sum to less than 1, so the coefficients fall and the inverse is stable.
@@ -39,6 +40,15 @@ Vector StartingLogits(size_t count, double horizon) {
     total += std::sqrt(gap);
   }
   for (size_t i = 0; i < count; ++i) logits[count + i] -= std::log(total);
+  return logits;
+}
+
+// `logits` with one more buffer, which is light and hardly decays within the run. Repeated
+// participation often gains from one, and descent from evenly spread time scales does not find it.
+Vector WithLastingBuffer(Vector logits, double steps) {
+  const size_t count = logits.size() / 2;
+  logits.push_back(*std::min_element(logits.begin() + count, logits.end()) - 2);
+  logits.insert(logits.begin() + count, std::log(100 * steps));
   return logits;
 }
 
@@ -112,7 +122,15 @@ Blt OptimizeBlt(const Workload& workload, size_t min_sep, size_t participations,
   double least = 0;
   for (size_t count = 1; count <= max_buffers; ++count) {
     Vector logits = StartingLogits(count, static_cast<double>(steps) / participations);
-    const double value = Minimize(log_error, logits, 1e-6);
+    double value = Minimize(log_error, logits, kTolerance);
+    if (count > 1 && participations > 1) {
+      Vector extended = WithLastingBuffer(best, steps);
+      const double other = Minimize(log_error, extended, kTolerance);
+      if (other < value) {
+        value = other;
+        logits = std::move(extended);
+      }
+    }
     if (count > 1 && !(value < least + std::log(0.995))) break;
     best = std::move(logits);
     least = value;

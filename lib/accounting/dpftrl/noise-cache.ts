@@ -46,8 +46,8 @@ export function drawsFor(key: string, sigma: number, bytes: number): Draws | und
   return undefined;
 }
 
-/** Puts off letting the draws go. */
+/** Puts off forgetting the latest estimate and its draws. */
 export function markInUse(): void {
   clearTimeout(idle);
-  idle = setTimeout(() => delete latest?.draws, IDLE_MS).unref();
+  idle = setTimeout(() => (latest = undefined), IDLE_MS).unref();
 }

@@ -100,10 +100,8 @@ export function* sampleLosses(model: LossModel, request: Request): Task<void> {
         if (!pilot) onProgress?.((first + blocks) / total);
       },
     });
-    if (draws) {
-      if (!isDrawn) draws.set(first, noise);
-      markInUse();
-    }
+    if (!isDrawn) draws?.set(first, noise);
+    markInUse();
     const wanted = count - first * BLOCK;
     remove?.histogram.add(removed[0].subarray(0, wanted), remove.tilt > 0 ? removed[1] : undefined);
     add?.histogram.add(added[0].subarray(0, wanted), add.tilt > 0 ? added[1] : undefined);
