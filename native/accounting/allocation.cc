@@ -71,8 +71,7 @@ Mean Average(const Mean& a, const Mean& b, const Context& context) {
   const Distribution &x = a.law, &y = b.law;
   const double step = x.step;
   const double w = static_cast<double>(a.terms) / static_cast<double>(a.terms + b.terms);
-  const int64_t first =
-      std::min(x.offset, y.offset) + Placement(std::log(std::min(w, 1 - w)), step).shift - 1;
+  const int64_t first = std::min(x.offset, y.offset) - 1;
   const int64_t end = std::max(x.offset + x.size(), y.offset + y.size()) + 2;
   std::vector<double> lower(end - first), upper(end - first);
 
@@ -87,20 +86,15 @@ Mean Average(const Mean& a, const Mean& b, const Context& context) {
     AddProducts(&x.masses[j + d], &y.masses[j], std::min(y.size(), x.size() - d) - j,
                 copies * (1 - place.upper), copies * place.upper, &lower[at], &upper[at]);
   }
-  const auto add_with_zero = [&](const Distribution& law, double weight, double zero) {
-    const Placement place(std::log(weight), step);
-    for (int64_t i = 0, at = law.offset + place.shift - first; i < law.size(); ++i, ++at) {
-      lower[at] += (1 - place.upper) * zero * law.masses[i];
-      upper[at] += place.upper * zero * law.masses[i];
-    }
-  };
-  add_with_zero(x, w, b.zero);
-  add_with_zero(y, 1 - w, a.zero);
+  // An average with 0 is w times a value, which is spread to that value itself and to 0.
+  for (int64_t i = 0; i < x.size(); ++i) lower[x.offset - first + i] += w * b.zero * x.masses[i];
+  for (int64_t i = 0; i < y.size(); ++i)
+    lower[y.offset - first + i] += (1 - w) * a.zero * y.masses[i];
 
   for (size_t i = 1; i < lower.size(); ++i) lower[i] += upper[i - 1];
   Mean mean{a.terms + b.terms,
             {step, first, std::move(lower), 0},
-            a.zero * b.zero,
+            w * a.zero + (1 - w) * b.zero,
             w * a.escaped + (1 - w) * b.escaped};
   CutTails(mean, std::exp(context.log_tail));
   return mean;
