@@ -150,7 +150,8 @@ export function registerKernels(): void {
         ? runnerFor(kernelName, call.inputs, call.attrs)(backend, call.inputs)
         : undefined;
       if (result) return result;
-      for (const name in call.inputs) if (call.inputs[name]) backend.lend(call.inputs[name]);
+      // The ragged kernels take lists of tensors under one name.
+      for (const input of Object.values(call.inputs).flat()) if (input) backend.lend(input);
       return plain(call);
     };
     tf.registerKernel({

@@ -21,7 +21,10 @@ function tapCounts({ window, positions, taps }: Sliding): Node {
   tapPixels(window).forEach(
     (pixel, index) => (counts[Math.floor(index / taps)] += pixel >= 0 ? 1 : 0),
   );
-  return constant(counts, { shape: [positions, 1, 1], dtype: 'float32' });
+  return constant(
+    counts.map((count) => count || 1),
+    { shape: [positions, 1, 1], dtype: 'float32' },
+  );
 }
 
 const maxPool: Rule<Attrs> = ({ x }, attrs) => {

@@ -86,7 +86,7 @@ void Apply(Function function, const Call call) {
     case kLog1p: return call.Scalars(log1pf);
     case kSin: return call.Scalars(sinf);
     case kCos: return call.Scalars(cosf);
-    case kTan: return call.Scalars(tanf);
+    case kTan: return call.Scalars([](float x) { return static_cast<float>(std::tan(double{x})); });
     case kAsin: return call.Scalars(asinf);
     case kAcos: return call.Scalars(acosf);
     case kAtan: return call.Scalars(atanf);

@@ -1,0 +1,110 @@
+/** How the layers of tf.layers that draw random values or keep state behave while they are traced. */
+import * as tf from '@tensorflow/tfjs';
+import type { Recorder } from './recorder';
+import { replace } from './replace';
+
+interface Cell {
+  cells?: Cell[];
+  dropoutMask?: tf.Tensor | tf.Tensor[] | null;
+  recurrentDropoutMask?: tf.Tensor | tf.Tensor[] | null;
+}
+
+/** The settings that the substitutes read, each from a layer that has it. */
+type Configured = tf.layers.Layer & {
+  rate: number;
+  stddev: number;
+  noiseShape?: (number | null)[];
+  cell: Cell;
+};
+type Call = tf.layers.Layer['call'];
+type Substitute = (
+  layer: Configured,
+  recorder: Recorder,
+  original: Call,
+  ...args: Parameters<Call>
+) => ReturnType<Call>;
+
+/** A layer that adds noise in training, and is otherwise left as it is. */
+function noisy(
+  perturb: (x: tf.Tensor, layer: Configured, recorder: Recorder) => tf.Tensor,
+): Substitute {
+  return (layer, recorder, original, inputs, kwargs) => {
+    const idle = !kwargs.training || layer.rate <= 0 || layer.rate >= 1;
+    return idle ? original(inputs, kwargs) : perturb([inputs].flat()[0], layer, recorder);
+  };
+}
+
+/** A cell keeps its masks from one call to the next, unless its layer remembers to drop them. */
+function dropMasks(cell: Cell): void {
+  tf.dispose([cell.dropoutMask, cell.recurrentDropoutMask] as tf.TensorContainer);
+  cell.dropoutMask = cell.recurrentDropoutMask = null;
+  cell.cells?.forEach(dropMasks);
+}
+
+// Dropout, spatial and recurrent dropout need no entry: the engine's hooks catch tf.dropout itself.
+const SUBSTITUTES: Record<string, Substitute> = {
+  GaussianNoise: noisy((x, { stddev }, recorder) =>
+    tf.add(x, tf.mul(recorder.draw('gaussian', x.shape), stddev)),
+  ),
+  GaussianDropout: noisy((x, { rate }, recorder) =>
+    tf.mul(x, tf.add(tf.mul(recorder.draw('gaussian', x.shape), Math.sqrt(rate / (1 - rate))), 1)),
+  ),
+  // Klambauer et al. 2017: dropped units take SELU's limit, and mean and variance are then restored.
+  AlphaDropout: noisy((x, { rate, noiseShape }, recorder) => {
+    const limit = -tf.backend_util.SELU_SCALEALPHA;
+    const gain = 1 / Math.sqrt((1 - rate) * (1 + rate * limit ** 2));
+    const shape = noiseShape?.map((length, axis) => length ?? x.shape[axis]) ?? x.shape;
+    const kept = tf.cast(tf.greaterEqual(recorder.draw('uniform', shape), rate), 'float32');
+    return tf.mul(tf.add(tf.mul(tf.sub(x, limit), kept), limit * (1 - rate)), gain);
+  }),
+  BatchNormalization: (layer, recorder, original, inputs, kwargs) => {
+    if (layer.trainable && kwargs.training) {
+      throw recorder.refusal(
+        'learns statistics of the batch, which mixes examples and stores them without noise. Use groupNormalization() from hushgrad or tf.layers.layerNormalization in its place, or freeze it with trainable = false.',
+      );
+    }
+    // TensorFlow.js would go on learning statistics in a frozen layer.
+    return original(inputs, { ...kwargs, training: false });
+  },
+  RNN: (layer, recorder, original, inputs, kwargs) => {
+    if (layer.stateful) {
+      throw recorder.refusal(
+        'is stateful, so it carries one example into the next. Use stateful: false.',
+      );
+    }
+    dropMasks(layer.cell);
+    try {
+      return original(inputs, kwargs);
+    } finally {
+      dropMasks(layer.cell);
+    }
+  },
+};
+
+/** Runs `fn` with the substitutes in place, telling `recorder()` which layer is at work. */
+export function withTraceableLayers<T>(recorder: () => Recorder, fn: () => T): T {
+  const { classNameMap } = tf.serialization.SerializationMap.getMap();
+  const undo = Object.entries(SUBSTITUTES).map(([name, substitute]) =>
+    replace(classNameMap[name][0].prototype as tf.layers.Layer, 'call', (original) => {
+      return function (this: Configured, inputs, kwargs) {
+        return substitute(this, recorder(), original.bind(this), inputs, kwargs ?? {});
+      };
+    }),
+  );
+  undo.push(
+    replace(tf.layers.Layer.prototype, 'apply', (original) => {
+      return function (this: tf.layers.Layer, ...args) {
+        const outer = recorder().layer;
+        recorder().layer = this;
+        const result = original.apply(this, args);
+        recorder().layer = outer; // not after a throw, whose message will name this layer
+        return result;
+      };
+    }),
+  );
+  try {
+    return fn();
+  } finally {
+    for (const restore of undo) restore();
+  }
+}
