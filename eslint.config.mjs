@@ -5,11 +5,12 @@ import ts from 'typescript-eslint';
 /** The folders of lib/, from the top layer down. A folder imports only from its own layer or below. */
 const layers = [
   ['training'],
+  ['auditing'],
   ['clipping', 'noise', 'sampling', 'optimizers', 'layers'],
   ['accounting', 'transform'],
   ['strategies', 'backend'],
   ['graph'],
-  ['random', 'native', 'errors'],
+  ['random', 'native', 'errors', 'charts'],
 ];
 
 export default ts.config(

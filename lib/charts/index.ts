@@ -1,0 +1,15 @@
+import type { TopLevelSpec } from 'vega-lite' with { 'resolution-mode': 'import' };
+
+/** A Vega-Lite specification. */
+export type Chart = TopLevelSpec;
+
+/** Draws a chart as an SVG document. Vega is large, so it is loaded at the first call. */
+export async function renderSvg(chart: Chart): Promise<string> {
+  const [vega, { compile }] = await Promise.all([import('vega'), import('vega-lite')]);
+  const view = new vega.View(vega.parse(compile(chart).spec), { renderer: 'none' });
+  try {
+    return await view.toSVG();
+  } finally {
+    view.finalize();
+  }
+}
