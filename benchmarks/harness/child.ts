@@ -1,0 +1,21 @@
+// Runs one of our contestants on one workload, and writes the outcome to descriptor 3.
+import { writeSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import type { Suite } from './suite';
+
+async function main(
+  file: string,
+  suiteName: string,
+  name: string,
+  workload: string,
+): Promise<void> {
+  const { suites } = createRequire(__filename)(file) as { suites: Suite[] };
+  const suite = suites.find((candidate) => candidate.name === suiteName);
+  const contestant = suite?.contestants.find((candidate) => candidate.name === name);
+  if (!contestant || !('run' in contestant)) throw new Error(`${suiteName} cannot run ${name}.`);
+  const measurement = await contestant.run(JSON.parse(workload));
+  const peakBytes = process.resourceUsage().maxRSS * 1024;
+  writeSync(3, JSON.stringify({ ...measurement, peakBytes }));
+}
+
+void main(...(process.argv.slice(2) as Parameters<typeof main>));
