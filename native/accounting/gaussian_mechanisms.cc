@@ -79,7 +79,7 @@ void Descend(const std::vector<Line>& lines, std::span<const double> targets, st
       const double excess = top[i] + term[i] - targets[i];
       x[i] -= excess * sum[i] / slope[i];
       // Convergence is quadratic, so the step just taken leaves only rounding error.
-      settled &= std::abs(excess) <= 1e-9 + 1e-14 * std::abs(targets[i]);
+      settled &= std::abs(excess) <= 1e-9 + 1e-14 * std::abs(x[i] * slope[i] / sum[i]);
     }
     if (settled) return;
   }
