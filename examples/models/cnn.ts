@@ -1,0 +1,28 @@
+import * as tf from '@tensorflow/tfjs';
+
+/** A small tanh network for 28×28 images (Papernot et al. 2021): 26,010 parameters, giving logits. */
+export function cnn(): tf.LayersModel {
+  // Small first weights keep tanh out of saturation, where clipped gradients carry little.
+  const shared = {
+    activation: 'tanh' as const,
+    kernelInitializer: tf.initializers.varianceScaling({ scale: 1 / 3, distribution: 'uniform' }),
+  };
+  return tf.sequential({
+    layers: [
+      tf.layers.conv2d({
+        ...shared,
+        inputShape: [28, 28, 1],
+        filters: 16,
+        kernelSize: 8,
+        strides: 2,
+        padding: 'same',
+      }),
+      tf.layers.maxPooling2d({ poolSize: 2, strides: 1 }),
+      tf.layers.conv2d({ ...shared, filters: 32, kernelSize: 4, strides: 2 }),
+      tf.layers.maxPooling2d({ poolSize: 2, strides: 1 }),
+      tf.layers.flatten(),
+      tf.layers.dense({ ...shared, units: 32 }),
+      tf.layers.dense({ ...shared, units: 10, activation: 'linear' }),
+    ],
+  });
+}

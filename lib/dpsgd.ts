@@ -1,0 +1,21 @@
+// The entry point hushgrad/dpsgd: the parts of DP-SGD, for a training loop of one's own.
+export {
+  adaptiveClippedGrad,
+  type AdaptiveClipOptions,
+  type AdaptiveClipper,
+  autoClippedGrad,
+  type AutoClipOptions,
+  type ClipNorm,
+  type ClipOptions,
+  type Clipped,
+  clippedGrad,
+  type Clipper,
+} from './clipping';
+export { gaussianNoise, type GaussianNoiseOptions, type Noise, type Noised } from './noise';
+export {
+  kOutOfTSampler,
+  type KOutOfTSamplerOptions,
+  poissonSampler,
+  type PoissonSamplerOptions,
+  type Sampler,
+} from './sampling';
