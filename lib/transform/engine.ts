@@ -55,6 +55,8 @@ function installHooks(): (() => void)[] {
   const target = engine();
   const top = (): Observer => observers[observers.length - 1];
   let inKernel = false;
+  // Before a kernel call returns, the engine clones what the backward pass will need.
+  let clones: [source: tf.Tensor, clone: tf.Tensor][] = [];
 
   const hookRead = (name: 'read' | 'readSync'): (() => void) =>
     replace(target, name, (original) => (dataId: object) => {
@@ -64,9 +66,14 @@ function installHooks(): (() => void)[] {
 
   return [
     replace(target, 'runKernel', (original) => (name, inputs, attrs) => {
-      if (inKernel) return original.call(target, name, inputs, attrs);
+      if (inKernel) {
+        const result = original.call(target, name, inputs, attrs);
+        if (name === 'Identity') clones.push([(inputs as tf.NamedTensorMap).x, result as tf.Tensor]);
+        return result;
+      }
       let outputs;
       try {
+        clones = [];
         inKernel = true;
         outputs = original.call(target, name, inputs, attrs);
       } finally {
@@ -79,6 +86,9 @@ function installHooks(): (() => void)[] {
         given.map(([, tensor]) => tensor),
         [outputs].flat(),
       );
+      for (const [source, clone] of clones.filter(([, clone]) => clone.kept)) {
+        top().kernel({ name: 'Identity', attrs: undefined, inputNames: ['x'] }, [source], [clone]);
+      }
       return outputs;
     }),
     replace(target, 'addTapeNode', (original) => (...args) => {
