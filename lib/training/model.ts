@@ -89,7 +89,7 @@ function fromFunction(model: FunctionModel): Trainee {
   return {
     variables: all.filter((variable) => variable.trainable),
     frozen: all.filter((variable) => !variable.trainable),
-    architecture: () => 'function',
+    architecture: () => String(model.apply),
     predict(inputs, _links, training) {
       const outputs = [model.apply(inputs.length === 1 ? inputs[0] : inputs, { training })].flat();
       if (!outputs.every((output) => output instanceof tf.Tensor)) {

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger } from '../errors';
 import { type DataSource, type Dataset, checkDataKind, consecutive } from './data/dataset';
@@ -49,10 +50,12 @@ export function rehearseValidation(objective: Objective, dataset: Dataset): void
   });
 }
 
+/** `withWeights` puts the weights to be scored in the model for the length of a call. */
 export async function validate(
   objective: Objective,
   dataset: Dataset,
   step: number,
+  withWeights: (use: () => void) => void,
 ): Promise<ValidationResult> {
   let loss = 0;
   let accuracy: number | undefined;
@@ -60,14 +63,17 @@ export async function validate(
     const end = Math.min(dataset.rows, start + ROWS_PER_BATCH);
     const columns = await dataset.read(consecutive(start, end));
     try {
-      tf.tidy(() => {
-        const scores = objective.scores(dataset, columns);
-        loss += scores.loss.sum().dataSync()[0];
-        if (scores.accuracy) accuracy = (accuracy ?? 0) + scores.accuracy.sum().dataSync()[0];
-      });
+      withWeights(() =>
+        tf.tidy(() => {
+          const scores = objective.scores(dataset, columns);
+          loss += scores.loss.sum().dataSync()[0];
+          if (scores.accuracy) accuracy = (accuracy ?? 0) + scores.accuracy.sum().dataSync()[0];
+        }),
+      );
     } finally {
       tf.dispose(columns);
     }
+    await setImmediate();
   }
   const mean = { step, loss: loss / dataset.rows };
   return accuracy === undefined ? mean : { ...mean, accuracy: accuracy / dataset.rows };

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { open, readFile, rename, rm } from 'node:fs/promises';
+import { open, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { types } from 'node:util';
 import { ExtensionCodec, decode, encode } from '@msgpack/msgpack';
@@ -34,6 +34,22 @@ ARRAYS.forEach(([Kind, is], type) =>
 const sha256 = (bytes: Uint8Array): Buffer => createHash('sha256').update(bytes).digest();
 
 /** Replaces the file in one step, so that a crash leaves either the old contents or the new. */
+async function replaceFile(path: string, parts: Uint8Array[]): Promise<void> {
+  // One fixed name, so that a copy of the key left by a killed process is removed by the next.
+  // It is created afresh because an existing file would keep its permissions.
+  const partial = `${path}.partial`;
+  await rm(partial, { force: true });
+  await writeFile(partial, parts, { flag: 'wx', mode: 0o600 });
+  await flush(partial);
+  await rename(partial, path);
+  await flush(dirname(path));
+}
+
+async function flush(path: string): Promise<void> {
+  const file = await open(path);
+  await file.sync().finally(() => file.close());
+}
+
 export async function writeCheckpointFile(path: string, contents: object): Promise<void> {
   const body = encode(contents, { extensionCodec, ignoreUndefined: true });
   if (BODY_START + body.length > MAX_FILE_BYTES) {
@@ -42,21 +58,11 @@ export async function writeCheckpointFile(path: string, contents: object): Promi
   const header = Buffer.concat([MAGIC, Buffer.alloc(4), sha256(body)]);
   header.writeUInt32LE(VERSION, MAGIC.length);
 
-  // One fixed name, so that a copy of the key left by a killed process is removed by the next.
-  // It is created afresh because an existing file would keep its permissions.
-  const partial = `${path}.partial`;
-  await rm(partial, { force: true });
-  const file = await open(partial, 'wx', 0o600);
-  try {
-    await file.writeFile(header);
-    await file.writeFile(body);
-    await file.sync();
-  } finally {
-    await file.close();
-  }
-  await rename(partial, path);
-  const folder = await open(dirname(path));
-  await folder.sync().finally(() => folder.close());
+  await replaceFile(path, [header, body]).catch((cause: Error) => {
+    throw new ConfigurationError(`Cannot write the checkpoint ${path}: ${cause.message}`, {
+      cause,
+    });
+  });
 }
 
 /** The contents of a checkpoint, or undefined when there is no such file. */

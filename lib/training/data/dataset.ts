@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger, checkOptions, describe } from '../../errors';
 import type { RowSpec } from './columns';
@@ -31,7 +32,7 @@ export function consecutive(start: number, end: number): Int32Array {
   return new Int32Array(end - start).map((_, offset) => start + offset);
 }
 
-function isSource(data: object): data is DataSource {
+export function isSource(data: object): data is DataSource {
   return typeof (data as DataSource).get === 'function';
 }
 
@@ -138,13 +139,15 @@ export async function openDataset(
 }
 
 /** A digest that changes when any value of the data does. */
-export async function hashDataset(dataset: Dataset): Promise<string> {
+export async function hashDataset(dataset: Dataset, signal?: AbortSignal): Promise<string> {
   const { rows, specs, fingerprint } = dataset;
   const hash = createHash('sha256').update(JSON.stringify([rows, specs, fingerprint]));
   if (fingerprint !== undefined) return hash.digest('hex');
   const width = specs.reduce((sum, { shape }) => sum + tf.util.sizeFromShape(shape), 0);
   const stride = Math.ceil(VALUES_PER_SCAN / width);
   for (let start = 0; start < rows; start += stride) {
+    await setImmediate();
+    signal?.throwIfAborted();
     const tensors = await dataset.read(consecutive(start, Math.min(rows, start + stride)));
     for (const tensor of tensors) hash.update(await tensor.data());
     tf.dispose(tensors);

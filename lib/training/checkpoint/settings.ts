@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import type * as tf from '@tensorflow/tfjs';
+import { describeOptimizer } from '../../optimizers';
+import type { Trainee } from '../model';
+import type { TrainOptions } from '../options';
+import type { Request } from '../plan/request';
+import type { Series } from '../series';
+
+/** Each setting that shapes the updates or the report, as text. One that was left out is absent. */
+export type RunSettings = Readonly<Record<string, string>>;
+
+const LONGEST_TEXT = 200;
+
+/** JSON that does not depend on the order of keys. A function stands as its source. */
+function canonical(value: unknown): string {
+  const text = JSON.stringify(value, (_, part: unknown) => {
+    if (typeof part === 'function') return String(part);
+    if (typeof part !== 'object' || part === null || Array.isArray(part)) return part;
+    return Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)));
+  });
+  if (text.length <= LONGEST_TEXT) return text;
+  return `sha256:${createHash('sha256').update(text).digest('hex')}`;
+}
+
+export function settingsOf(
+  model: Trainee,
+  request: Request,
+  options: TrainOptions,
+  { spent, declared }: Series,
+): RunSettings {
+  const { clipNorm, strategy, ...privacy } = request.privacy;
+  const shapes = (variables: tf.Variable[]): number[][] => variables.map(({ shape }) => shape);
+  const resolved = {
+    ...privacy,
+    strategy: typeof strategy === 'object' ? strategy.recipe : strategy,
+    clipNorm:
+      typeof clipNorm === 'object'
+        ? clipNorm.map((group) => ({
+            clipNorm: group.clipNorm,
+            variables: group.variables.map((variable) => model.variables.indexOf(variable)),
+          }))
+        : clipNorm,
+    after: spent,
+    followedBy: declared,
+  };
+  const settings: [string, unknown][] = [
+    ['model', [model.architecture(), shapes(model.variables), shapes(model.frozen)]],
+    ['optimizer', describeOptimizer(options.optimizer)],
+    ...(
+      ['loss', 'batchSize', 'epochs', 'steps', 'datasetSize', 'views', 'weightAverage'] as const
+    ).map((name): [string, unknown] => [name, options[name]]),
+    ['unsafeStatistics', options.unsafeStatistics || undefined],
+    ...Object.entries(resolved).map(([name, value]): [string, unknown] => [
+      `privacy.${name}`,
+      value,
+    ]),
+  ];
+  return Object.fromEntries(
+    settings.filter(([, value]) => value !== undefined).map(([name, v]) => [name, canonical(v)]),
+  );
+}
+
+/** One phrase for each setting that is not as it was. */
+export function differences(before: RunSettings, now: RunSettings): string[] {
+  const names = [...new Set([...Object.keys(before), ...Object.keys(now)])];
+  return names
+    .filter((name) => before[name] !== now[name])
+    .map((name) => {
+      const [was, is] = [before[name] ?? 'not set', now[name] ?? 'not set'];
+      const hashed = [was, is].some((text) => text.startsWith('sha256:'));
+      return hashed ? `${name} differs` : `${name} was ${was} and is now ${is}`;
+    });
+}

@@ -1,0 +1,10 @@
+export type { Column } from './data/columns';
+export type { DataSource } from './data/dataset';
+export type { Loss } from './losses';
+export type { FunctionModel } from './model';
+export type { StepEvent, TrainingData, TrainOptions } from './options';
+export { type Plan, plan, type PlanOptions } from './plan/plan';
+export type { Privacy } from './plan/privacy';
+export type { Report } from './report';
+export { type Run, train } from './train';
+export type { Validation, ValidationResult } from './validation';

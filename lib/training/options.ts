@@ -1,0 +1,137 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { Clipped } from '../clipping/clipped';
+import {
+  ConfigurationError,
+  checkChoice,
+  checkFunction,
+  checkInteger,
+  checkNumber,
+  checkOptions,
+  describe,
+} from '../errors';
+import { checkOptimizer } from '../optimizers';
+import { Adam } from '../optimizers/adam';
+import { type Key, checkKey } from '../random';
+import { type DataSource, checkDataKind } from './data/dataset';
+import type { Table } from './data/table';
+import type { UserIds } from './data/users';
+import type { Loss } from './losses';
+import { requireClipNorm } from './plan/plan';
+import { type CheckedPrivacy, type Privacy, checkPrivacy } from './plan/privacy';
+import { type Length, checkDatasetSize, checkLength } from './plan/request';
+import type { SeriesOptions } from './series';
+import { type Validation, type ValidationResult, checkValidation } from './validation';
+
+/** With `userIds`, the unit of privacy is the user, and sizes count users. */
+export type TrainingData = (Table | DataSource) & { userIds?: UserIds };
+
+export interface StepEvent {
+  /** The number of steps taken, from 1. */
+  readonly step: number;
+  readonly steps: number;
+  /** ε so far with Poisson DP-SGD, and otherwise the whole run's. It is computed when read. */
+  readonly epsilon: number;
+  /** Present on the steps at which the validation data was scored. */
+  readonly validation?: ValidationResult;
+  readonly unsafeStatistics?: Clipped['unsafeStatistics'];
+}
+
+export interface CheckpointOptions {
+  /** The run resumes from this file when it exists. It is as sensitive as the data. */
+  path: string;
+  /** The default is once an epoch. The first and the last state are always written. */
+  everySteps?: number;
+}
+
+export interface TrainOptions extends Length {
+  /** One loss, or one for each output. The losses of several outputs are summed. */
+  loss: Loss | readonly Loss[];
+  optimizer: tf.Optimizer;
+  privacy: Privacy & SeriesOptions;
+  /** The public number of examples, or of users. If left out, it is read from the data. */
+  datasetSize?: number;
+  /** The number of augmented views in each row of `x`, whose gradients are averaged. */
+  views?: number;
+  /** Ends with a running average of the weights in the model. A `decay` of 1 is the plain mean. */
+  weightAverage?: { decay?: number };
+  validation?: Validation;
+  checkpoint?: CheckpointOptions;
+  key?: Key;
+  signal?: AbortSignal;
+  /** Called after each step. A promise that it returns is awaited. */
+  onStep?: (event: StepEvent) => unknown;
+  /** Whether to show a progress bar when stderr is a terminal. The default is true. */
+  progress?: boolean;
+  /** How many examples are worked on at once. It affects speed and memory, and never ε. */
+  chunkSize?: number;
+  /** Gives `onStep` each record's loss and gradient norm. They get no noise, and void ε. */
+  unsafeStatistics?: boolean;
+}
+
+const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
+  'loss',
+  'optimizer',
+  'batchSize',
+  'epochs',
+  'steps',
+  'privacy',
+  'datasetSize',
+  'views',
+  'weightAverage',
+  'validation',
+  'checkpoint',
+  'key',
+  'signal',
+  'onStep',
+  'progress',
+  'chunkSize',
+  'unsafeStatistics',
+];
+
+function checkCheckpointOptions(checkpoint: CheckpointOptions): void {
+  checkOptions('checkpoint', checkpoint, ['path', 'everySteps']);
+  const { path, everySteps = 1 } = checkpoint;
+  checkInteger('checkpoint.everySteps', everySteps, { min: 1 });
+  if (typeof path !== 'string' || path === '') {
+    throw new ConfigurationError(`checkpoint.path must name a file, got ${describe(path)}.`);
+  }
+}
+
+/** Checks all that can be checked without the model or a look at the data. */
+export function checkTrainOptions(data: TrainingData, options: TrainOptions): CheckedPrivacy {
+  checkOptions('train', options, TRAIN_OPTIONS);
+  checkDataKind('data', data, ['userIds']);
+  const { datasetSize, weightAverage, validation, checkpoint, key, signal, onStep } = options;
+  const { batchSize } = checkLength(options);
+  const optimizer = checkOptimizer(options.optimizer);
+  if (datasetSize !== undefined) checkDatasetSize(datasetSize, batchSize);
+  for (const name of ['views', 'chunkSize'] as const) {
+    if (options[name] !== undefined) checkInteger(name, options[name], { min: 1 });
+  }
+  for (const name of ['progress', 'unsafeStatistics'] as const) {
+    if (options[name] !== undefined) checkChoice(name, options[name], [true, false]);
+  }
+  if (weightAverage !== undefined) {
+    checkOptions('weightAverage', weightAverage, ['decay']);
+    const { decay = 1 } = weightAverage;
+    checkNumber('weightAverage.decay', decay, { min: 0, max: 1 });
+  }
+  if (validation !== undefined) checkValidation(validation, data);
+  if (checkpoint !== undefined) checkCheckpointOptions(checkpoint);
+  if (key !== undefined) checkKey(key);
+  if (onStep !== undefined) checkFunction('onStep', onStep);
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw new ConfigurationError(`signal must be an AbortSignal, got ${describe(signal)}.`);
+  }
+
+  const privacy = checkPrivacy(options.privacy, ['after', 'followedBy']);
+  if (privacy.clipping.kind !== 'adaptive') requireClipNorm(privacy);
+  // Not instanceof, which TensorFlow.js makes true of anything that looks like an optimizer.
+  if (privacy.secondMoments && optimizer.constructor !== Adam) {
+    throw new ConfigurationError(
+      "privacy.secondMoments adds noise for a release that only hushgrad's adam and adamW read. " +
+        'Use one of those, or leave the option out.',
+    );
+  }
+  return privacy;
+}

@@ -1,0 +1,157 @@
+import type * as tf from '@tensorflow/tfjs';
+import { type DpProcess, processFromJSON } from '../../accounting';
+import { runSync } from '../../accounting/task';
+import { type Clipper, adaptiveClippedGrad, autoClippedGrad, clippedGrad } from '../../clipping';
+import { ConfigurationError, checkInteger, checkOptions } from '../../errors';
+import { type Noise, gaussianNoise, mfGaussianNoise } from '../../noise';
+import { checkOptimizer } from '../../optimizers';
+import { type Key, keyOrSecret, purposeKey } from '../../random';
+import * as samplers from '../../sampling';
+import { type Candidate, type Choice, choose } from './choice';
+import { limitNoise, limitSampler } from './limits';
+import { type CheckedPrivacy, type Privacy, checkPrivacy } from './privacy';
+import { type Length, MAX_RECORDS, type Request, checkDatasetSize, checkLength } from './request';
+import type { SamplingParameters } from './schemes';
+
+export interface PlanOptions extends Length {
+  /** The public number of records. The sampling rate, the steps and the divisor come from it. */
+  datasetSize: number;
+  privacy: Privacy;
+  /** The true number of records, for the sampler alone, where `datasetSize` only stands in for it. */
+  records?: number;
+  /** Its momentum and learning-rate schedule shape BandMF, BLT and the choice of `'auto'`. */
+  optimizer?: tf.Optimizer;
+  /** The number of trainable values, which `strategy: 'auto'` needs. */
+  parameterCount?: number;
+  key?: Key;
+}
+
+export interface PlanClipOptions {
+  variables: tf.Variable[];
+  chunkSize?: number;
+  views?: boolean;
+  unsafeStatistics?: boolean;
+}
+
+function samplerOf(
+  { sampling, steps }: Choice,
+  process: DpProcess,
+  common: { datasetSize: number; key: Key },
+): samplers.Sampler {
+  switch (sampling.kind) {
+    case 'poisson': {
+      const { sampleRate, truncatedBatchSize } = sampling;
+      return samplers.poissonSampler({ ...common, sampleRate, truncatedBatchSize, steps });
+    }
+    case 'kOutOfT': {
+      const { k, t, allocation } = sampling;
+      return samplers.kOutOfTSampler({ ...common, k, t, allocation });
+    }
+    default:
+      return samplers[`${sampling.kind}Sampler`]({ ...common, process });
+  }
+}
+
+/** One run's sampler, clipping, noise and guarantee, made together so that they agree. */
+export class Plan {
+  /** With `delta`, the guarantee of the whole run. */
+  readonly epsilon: number;
+  readonly delta: number;
+  readonly noiseMultiplier: number;
+  readonly steps: number;
+  /** What each batch's sum is divided by. */
+  readonly expectedBatchSize: number;
+  readonly sampling: SamplingParameters;
+  readonly process: DpProcess;
+  /** With `strategy: 'auto'`, the mechanisms that were compared. */
+  readonly comparison?: readonly Candidate[];
+  readonly sampler: samplers.Sampler;
+  readonly noise: Noise;
+
+  readonly #privacy: CheckedPrivacy;
+  readonly #key: Key;
+  #clippers = 0;
+
+  /** @internal */
+  constructor({ privacy, datasetSize }: Request, choice: Choice, records: number, key: Key) {
+    const { noiseMultiplier, steps, sampling } = choice;
+    if ('truncatedBatchSize' in sampling && records !== datasetSize) {
+      throw new ConfigurationError(
+        'The price of truncated batches depends on the true number of records, so datasetSize ' +
+          'must be exactly that number.',
+      );
+    }
+    const process = processFromJSON(choice.process);
+    const { allocation } = privacy;
+    const noise = choice.strategy
+      ? mfGaussianNoise({ process, allocation, key })
+      : gaussianNoise({ noiseMultiplier, allocation, key });
+    this.epsilon = choice.epsilon;
+    this.delta = choice.delta;
+    this.noiseMultiplier = noiseMultiplier;
+    this.steps = steps;
+    this.expectedBatchSize = choice.expectedBatchSize;
+    this.sampling = sampling;
+    this.process = process;
+    this.comparison = choice.comparison;
+    this.sampler = limitSampler(samplerOf(choice, process, { datasetSize: records, key }), steps);
+    this.noise = limitNoise(noise, steps, privacy.clipping.kind === 'adaptive');
+    this.#privacy = privacy;
+    this.#key = key;
+    Object.freeze(this);
+  }
+
+  /** The clipper that the plan priced, for a loss that sees one example with a leading axis of 1. */
+  clippedGrad(loss: (...example: tf.Tensor[]) => tf.Scalar, options: PlanClipOptions): Clipper {
+    checkOptions('plan.clippedGrad', options, [
+      'variables',
+      'chunkSize',
+      'views',
+      'unsafeStatistics',
+    ]);
+    const { expectedBatchSize } = this;
+    const { clipNorm, clipping, secondMoments } = this.#privacy;
+    // A key for each clipper, so that no two share the noise on their counts.
+    const key = purposeKey(this.#key, `clipper ${this.#clippers++}`);
+    const { kind, ...tuning } = clipping;
+    const common = { ...options, ...tuning, secondMoments, key, normalizeBy: expectedBatchSize };
+    if (kind === 'adaptive') {
+      return adaptiveClippedGrad(loss, { ...common, clipNorm, expectedBatchSize });
+    }
+    const bounded = { ...common, clipNorm: requireClipNorm(this.#privacy) };
+    return kind === 'auto' ? autoClippedGrad(loss, bounded) : clippedGrad(loss, bounded);
+  }
+}
+
+export function requireClipNorm({ clipNorm }: CheckedPrivacy): NonNullable<Privacy['clipNorm']> {
+  if (clipNorm !== undefined) return clipNorm;
+  throw new ConfigurationError(
+    "privacy.clipNorm is needed: the bound on one record's gradient, often between 0.1 and 1.",
+  );
+}
+
+/** Calibrates a run to its budget, and makes its parts, for a training loop of one's own. */
+export function plan(options: PlanOptions): Plan {
+  checkOptions('plan', options, [
+    'datasetSize',
+    'batchSize',
+    'epochs',
+    'steps',
+    'privacy',
+    'records',
+    'optimizer',
+    'parameterCount',
+    'key',
+  ]);
+  const { optimizer, parameterCount } = options;
+  const length = checkLength(options);
+  const datasetSize = checkDatasetSize(options.datasetSize, length.batchSize);
+  const { records = datasetSize } = options;
+  checkInteger('records', records, { min: 0, max: MAX_RECORDS });
+  if (optimizer !== undefined) checkOptimizer(optimizer);
+  if (parameterCount !== undefined) checkInteger('parameterCount', parameterCount, { min: 1 });
+  const key = keyOrSecret(options.key);
+  const privacy = checkPrivacy(options.privacy);
+  const request = { ...length, datasetSize, privacy, optimizer, parameterCount };
+  return new Plan(request, runSync(choose(request)), records, key);
+}

@@ -1,0 +1,120 @@
+import * as tf from '@tensorflow/tfjs';
+import { type Control, runAsync } from '../accounting/task';
+import { exportKey, importKey, keyOrSecret, purposeKey } from '../random';
+import {
+  type Checkpoint,
+  type RunIdentity,
+  checkCheckpointSize,
+  checkSameData,
+  openCheckpoint,
+} from './checkpoint/checkpoint';
+import { settingsOf } from './checkpoint/settings';
+import { type Dataset, hashDataset, isSource, openDataset } from './data/dataset';
+import { Users } from './data/users';
+import { Learner } from './learner';
+import { type FunctionModel, toTrainee } from './model';
+import { Objective } from './objective';
+import { type TrainOptions, type TrainingData, checkTrainOptions } from './options';
+import { type Choice, choose } from './plan/choice';
+import { Plan } from './plan/plan';
+import { type Request, checkDatasetSize, checkLength } from './plan/request';
+import type { Circumstances } from './report';
+import { addToSeries, checkSeries } from './series';
+import { rehearseValidation } from './validation';
+
+/** A run that has passed every check, and is ready for its next step. */
+export interface Prepared {
+  readonly request: Request;
+  readonly choice: Choice;
+  readonly circumstances: Circumstances;
+  readonly plan: Plan;
+  readonly objective: Objective;
+  /** The caller disposes it. */
+  readonly learner: Learner;
+  readonly dataset: Dataset;
+  readonly users?: Users;
+  readonly validationData?: Dataset;
+  /** Present when checkpoints are to be written. */
+  readonly identity?: RunIdentity;
+  readonly resumed?: Pick<Checkpoint, 'step' | 'validation'>;
+}
+
+/** Checks and prices a run, in an order that refuses it before any private value has been read. */
+export async function setUp(
+  given: tf.LayersModel | FunctionModel,
+  data: TrainingData,
+  options: TrainOptions,
+  onProgress?: Control['onProgress'],
+): Promise<Prepared> {
+  const privacy = checkTrainOptions(data, options);
+  const { optimizer, checkpoint, validation, views, signal } = options;
+  const { userIds } = data;
+  const unit = userIds === undefined ? 'example' : 'user';
+  const series = checkSeries(options.privacy, unit);
+  const model = toTrainee(given);
+  const objective = new Objective(model, options.loss);
+  signal?.throwIfAborted();
+
+  // A table's shapes are known without reading it. A source must be asked, so it waits its turn.
+  const signature = { inputs: model.inputs, outputs: model.outputs };
+  const open = (): Promise<Dataset> => openDataset('data', data, { ...signature, views });
+  const table = isSource(data) ? undefined : await open();
+  const rows = isSource(data) ? data.length : table!.rows;
+  const validationData = validation && (await openDataset('validation', validation, signature));
+  const findUsers = (): Users | undefined =>
+    userIds === undefined ? undefined : new Users(userIds, rows);
+  const counted = options.datasetSize === undefined ? findUsers() : undefined;
+
+  const request: Request = {
+    ...checkLength(options),
+    datasetSize: checkDatasetSize(options.datasetSize ?? counted?.count ?? rows, options.batchSize),
+    privacy,
+    optimizer,
+    parameterCount: model.variables.reduce((count, { size }) => count + size, 0),
+  };
+  const settings = checkpoint && settingsOf(model, request, options, series);
+  const stored = checkpoint && (await openCheckpoint(checkpoint.path, settings!, options.key));
+  const control = { signal, onProgress };
+  const choice = stored?.choice ?? (await runAsync(choose(request), control));
+  const { total, followedBy } = await runAsync(addToSeries(series, choice), control);
+  if (checkpoint) checkCheckpointSize(request, choice);
+
+  const key = stored ? importKey(stored.key) : keyOrSecret(options.key);
+  // Later runs of a series draw other noise, even when all are given one key.
+  const runKey = total ? purposeKey(key, `run ${total.runs}`) : key;
+  const users = counted ?? findUsers();
+  const plan = new Plan(request, choice, users?.count ?? rows, runKey);
+  const learner = new Learner(model, objective, plan, options);
+  try {
+    const dataset = table ?? (await open());
+    learner.prepare(dataset);
+    if (validationData) rehearseValidation(objective, validationData);
+    const identity = settings && {
+      settings,
+      data: `${await hashDataset(dataset, signal)} ${users?.hash() ?? ''}`,
+      key: exportKey(key),
+      choice,
+    };
+    signal?.throwIfAborted();
+    if (stored) {
+      checkSameData(checkpoint.path, stored, identity!.data);
+      learner.restore(stored.state);
+    }
+    const circumstances: Circumstances = {
+      unit,
+      datasetSizeFrom: options.datasetSize === undefined ? 'data' : 'declared',
+      seeded: key.seeded,
+      unsafeStatistics: options.unsafeStatistics ?? false,
+      validated: validation !== undefined,
+      backend: tf.getBackend(),
+      total,
+      followedBy,
+    };
+    const resumed = stored && { step: stored.step, validation: stored.validation };
+    const parts = { plan, objective, learner, dataset, users, validationData };
+    return { request, choice, circumstances, ...parts, identity, resumed };
+  } catch (error) {
+    learner.dispose();
+    throw error;
+  }
+}

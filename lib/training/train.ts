@@ -1,0 +1,131 @@
+import { setImmediate } from 'node:timers/promises';
+import * as tf from '@tensorflow/tfjs';
+import { processFromJSON } from '../accounting';
+import type { Checkpoint } from './checkpoint/checkpoint';
+import { writeCheckpointFile } from './checkpoint/file';
+import type { FunctionModel } from './model';
+import type { TrainOptions, TrainingData } from './options';
+import type { Pricing } from './plan/pricing';
+import { Progress, isTerminal, showComparison, withAccountingProgress } from './progress';
+import { type Report, makeReport } from './report';
+import { type Prepared, setUp } from './set-up';
+import { type ValidationResult, validate } from './validation';
+
+export interface Run {
+  readonly report: Report;
+  /** The scores on the validation data, in order. */
+  readonly validation: readonly ValidationResult[];
+}
+
+/** How long steps may follow one another before timers and I/O get a turn. */
+const TURN_MS = 10;
+
+/** ε after a number of steps. Only Poisson DP-SGD is priced by the step. */
+function epsilonByStep(pricing: Pricing): ((step: number) => number) | undefined {
+  if (pricing.sampling.kind !== 'poisson') return undefined;
+  const { version, process } = pricing.process;
+  const single = process.kind === 'composition' ? process.terms[0].process : process;
+  const oneStep = processFromJSON({ version, process: single });
+  return (step) => oneStep.repeat(step).epsilonAt(pricing.delta, pricing.accountantSettings);
+}
+
+/** Takes the steps that are left, or stops at the signal. */
+async function runSteps(
+  prepared: Prepared,
+  options: TrainOptions,
+  progress?: Progress,
+): Promise<Pick<Checkpoint, 'step' | 'validation'>> {
+  const { plan, learner, objective, dataset, users, validationData, identity, resumed } = prepared;
+  const { checkpoint, signal, onStep } = options;
+  const { steps } = plan;
+  const epsilonAfter = epsilonByStep(prepared.choice) ?? ((): number => plan.epsilon);
+  const epoch = Math.max(1, Math.round(prepared.request.datasetSize / plan.expectedBatchSize));
+  const validateEvery = options.validation?.everySteps ?? epoch;
+  const saveEvery = checkpoint?.everySteps ?? epoch;
+  const history = resumed?.validation ?? [];
+
+  let step = resumed?.step ?? 0;
+  let savedStep = resumed?.step;
+  async function save(): Promise<void> {
+    if (!checkpoint || !identity || savedStep === step) return;
+    const contents: Checkpoint = { ...identity, step, state: learner.state(), validation: history };
+    await writeCheckpointFile(checkpoint.path, contents);
+    savedStep = step;
+  }
+  // The key is on disk before the first release, so a restart repeats this run and adds no other.
+  await save();
+
+  const batches = plan.sampler[Symbol.iterator]();
+  let turnEnds = performance.now() + TURN_MS;
+  while (step < steps && !signal?.aborted) {
+    const sampled: Int32Array = batches.next().value;
+    const byUser = users?.batch(sampled);
+    const batch = await dataset.read(byUser?.indices ?? sampled);
+    let unsafeStatistics;
+    try {
+      unsafeStatistics = learner.step(batch, byUser?.rowCounts);
+    } finally {
+      tf.dispose(batch);
+    }
+    const taken = ++step;
+
+    let validation: ValidationResult | undefined;
+    if (validationData && (step % validateEvery === 0 || step === steps)) {
+      validation = await validate(objective, validationData, step, (use) =>
+        learner.withResult(use),
+      );
+      history.push(validation);
+    }
+    if (step % saveEvery === 0) await save();
+    progress?.update(step, validation);
+    if (onStep) {
+      await onStep({
+        step,
+        steps,
+        get epsilon() {
+          return epsilonAfter(taken);
+        },
+        ...(validation && { validation }),
+        ...(unsafeStatistics && { unsafeStatistics }),
+      });
+    }
+    if (performance.now() >= turnEnds) {
+      await setImmediate();
+      turnEnds = performance.now() + TURN_MS;
+    }
+  }
+  await save();
+  return { step, validation: history };
+}
+
+/**
+ * Trains `model` in place with differential privacy. A signal during set-up rejects with its
+ * reason. Once steps have begun, it ends the run in good order, and the report says so.
+ */
+export async function train(
+  model: tf.LayersModel | FunctionModel,
+  data: TrainingData,
+  options: TrainOptions,
+): Promise<Run> {
+  const shown = options?.progress !== false && isTerminal();
+  const prepared = await (shown
+    ? withAccountingProgress((onProgress) => setUp(model, data, options, onProgress))
+    : setUp(model, data, options));
+  const { request, choice, circumstances, learner } = prepared;
+  const soFar = epsilonByStep(choice);
+  let progress: Progress | undefined;
+  try {
+    if (shown) {
+      if (choice.comparison) showComparison(choice.comparison);
+      progress = new Progress(prepared.resumed?.step ?? 0, choice, soFar);
+    }
+    const { step, validation } = await runSteps(prepared, options, progress);
+    learner.finish();
+    const epsilonSoFar = step < choice.steps ? soFar?.(step) : undefined;
+    const report = makeReport(request, choice, circumstances, { steps: step, epsilonSoFar });
+    return { report, validation };
+  } finally {
+    progress?.stop();
+    learner.dispose();
+  }
+}

@@ -1,0 +1,134 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { dpsgd, processFromJSON } from '../../lib/accounting';
+import { FormatError } from '../../lib/errors';
+import { key } from '../../lib/random';
+import { type Report, plan, train } from '../../lib/training';
+import { type Changes, MECHANISMS, linearModel, points, settings, weightsOf } from './problem';
+
+const data = points(64);
+const userIds = data.y.map((_, row) => row % 16);
+const delta = 1e-2;
+const step = dpsgd.poisson(dpsgd.gaussian(2), { sampleRate: 1 / 8 });
+
+async function reportOf(changes?: Changes): Promise<Report> {
+  return (await train(linearModel(), data, settings(changes))).report;
+}
+
+test.each(Object.keys(MECHANISMS))('anyone can recompute ε from the JSON of %s', async (name) => {
+  const report = await reportOf({ privacy: MECHANISMS[name] });
+  const stored: Report = JSON.parse(JSON.stringify(report));
+  expect(stored).toStrictEqual(report);
+  const process = processFromJSON(stored.process);
+  expect(process.epsilonAt(stored.delta, stored.accountantSettings)).toBe(report.epsilon);
+  expect(report.mechanism).toBe(MECHANISMS[name].strategy ? 'DP-FTRL' : 'DP-SGD');
+  expect(report.monteCarlo?.confidence).toBe(
+    ['bsr', 'lambdaCgd'].includes(name) ? 1 - 1e-6 : undefined,
+  );
+});
+
+test('it says what the guarantee rests on', async () => {
+  expect(await reportOf()).toMatchObject({
+    epsilon: step.repeat(24).epsilonAt(delta),
+    unit: 'example',
+    neighbours: 'add-or-remove',
+    sampling: { kind: 'poisson', sampleRate: 1 / 8 },
+    datasetSizeFrom: 'data',
+    treatedAsPublic: expect.arrayContaining(['the exact number of examples in the data']),
+    seeded: true,
+    unsafeStatistics: false,
+  });
+  const declared = await reportOf({ datasetSize: 80, key: key(), unsafeStatistics: true });
+  expect(declared).toMatchObject({
+    sampling: { sampleRate: 0.1 },
+    datasetSize: 80,
+    datasetSizeFrom: 'declared',
+    seeded: false,
+    unsafeStatistics: true,
+  });
+  expect(JSON.stringify(declared)).not.toMatch(/\b64\b/);
+});
+
+test('with user ids, sizes and the unit are users', async () => {
+  const { report } = await train(linearModel(), { ...data, userIds }, settings());
+  expect(report).toMatchObject({ unit: 'user', datasetSize: 16, sampling: { sampleRate: 0.5 } });
+});
+
+test('a budget ends the run before the step that would exceed it', async () => {
+  const epsilon = step.repeat(10).epsilonAt(delta) + 1e-6;
+  const onStep = jest.fn();
+  const report = await reportOf({ privacy: { epsilon }, onStep });
+  expect(report).toMatchObject({ steps: 10, stoppedBy: 'budget' });
+  expect(report.epsilon).toBeLessThanOrEqual(epsilon);
+  expect(onStep).toHaveBeenCalledTimes(10);
+});
+
+describe('several runs on the same data', () => {
+  const privacy = { noiseMultiplier: 2, delta };
+  const later = (steps: number) => plan({ datasetSize: 64, batchSize: 8, steps, privacy });
+
+  test('are summed when the second was not declared', async () => {
+    const first = await reportOf();
+    const second = await reportOf({ steps: 10, privacy: { after: first } });
+    expect(second.total).toMatchObject({ method: 'sum', runs: 2, delta: 2 * delta });
+    expect(second.total!.epsilon).toBeCloseTo(first.epsilon + second.epsilon, 12);
+  });
+
+  test('compose as one run when they were, until one departs from the list', async () => {
+    const first = await reportOf({ privacy: { followedBy: [later(10), later(6), later(5)] } });
+    const second = await reportOf({ steps: 10, privacy: { after: first } });
+    const third = await reportOf({ steps: 6, privacy: { after: second } });
+    const epsilon = step.repeat(40).epsilonAt(delta);
+    expect(third.total).toMatchObject({ method: 'pld', runs: 3, delta, epsilon });
+
+    const fourth = await reportOf({ steps: 4, privacy: { after: third } });
+    const fifth = await reportOf({ steps: 5, privacy: { after: fourth } });
+    expect(fifth.total).toMatchObject({ method: 'sum', runs: 5 });
+    expect(fifth.total!.epsilon).toBeCloseTo(epsilon + fourth.epsilon + fifth.epsilon, 12);
+  });
+
+  test('draw different noise even from one key', async () => {
+    const [a, b] = [linearModel(), linearModel()];
+    const { report } = await train(a, data, settings());
+    await train(b, data, settings({ privacy: { after: report } }));
+    expect(weightsOf(b)).not.toEqual(weightsOf(a));
+  });
+
+  test('stay unbounded after a run without noise, also through JSON', async () => {
+    const after = JSON.parse(JSON.stringify(await reportOf({ privacy: { noiseMultiplier: 0 } })));
+    expect((await reportOf({ privacy: { after } })).total!.epsilon).toBe(Infinity);
+  });
+
+  test('must protect the same unit, and be declared by the first', async () => {
+    const after = await reportOf();
+    const byUser = train(linearModel(), { ...data, userIds }, settings({ privacy: { after } }));
+    await expect(byUser).rejects.toThrow(/each example and this one each user/);
+    await expect(reportOf({ privacy: { after, followedBy: [] } })).rejects.toThrow(/first run/);
+  });
+});
+
+describe('the stored format', () => {
+  const stored = (): Report =>
+    JSON.parse(readFileSync(join(__dirname, 'fixtures', 'report-v1.json'), 'utf8'));
+
+  test('version 1 still opens', async () => {
+    const after = stored();
+    expect(processFromJSON(after.process).epsilonAt(after.delta)).toBeCloseTo(after.epsilon, 3);
+    const report = await reportOf({ steps: 10, privacy: { after } });
+    expect(report.total).toMatchObject({
+      method: 'pld',
+      epsilon: step.repeat(34).epsilonAt(delta),
+    });
+    expect(Object.keys(await reportOf({ privacy: { followedBy: [] } }))).toEqual(
+      Object.keys(after),
+    );
+  });
+
+  test.each([{ version: 2 }, { epsilon: -1 }, { epsilon: undefined }, { process: {} }])(
+    'a report with %j is refused',
+    async (damage) => {
+      const after = { ...stored(), ...damage } as Report;
+      await expect(reportOf({ privacy: { after } })).rejects.toThrow(FormatError);
+    },
+  );
+});
