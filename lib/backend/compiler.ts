@@ -7,6 +7,7 @@ import type { ProgramHandle } from './addon';
 import { planArena } from './arena';
 import { mapCommand } from './commands';
 import type { Command } from './commands';
+import type { Device } from './device';
 import { Emitter } from './emitter';
 import { ROLES, denseView } from './views';
 import type { Slot } from './views';
@@ -42,7 +43,7 @@ function placeResults(
   });
 }
 
-export function compile(graph: ChunkGraph): Program {
+export function compile(graph: ChunkGraph, target: Device = device()): Program {
   const slotsFor = (nodes: readonly Node[], role: Slot['role']): [Node, Slot][] =>
     nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
   const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);
@@ -74,5 +75,5 @@ export function compile(graph: ChunkGraph): Program {
       words.map((word) => (typeof word === 'number' ? word : (numbers.get(word) as number))),
     ),
   ];
-  return { graph, handle: device().load(new Float64Array(code), pool), scratchBytes: 4 * size };
+  return { graph, handle: target.load(new Float64Array(code), pool), scratchBytes: 4 * size };
 }

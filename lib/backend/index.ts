@@ -8,7 +8,9 @@ const PRIORITY = 2;
 
 if (!tf.findBackendFactory(NATIVE)) {
   tf.registerBackend(NATIVE, () => new NativeBackend(), PRIORITY);
-  registerKernels();
+  registerKernels(NATIVE);
 }
 
+export { activeDeviceBackend } from './device';
+export { secureDraws } from './draws';
 export { activeNativeBackend, filledTensor } from './storage';

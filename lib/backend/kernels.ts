@@ -1,4 +1,4 @@
-/** The native backend's kernels. Each call is lowered and compiled once for its shapes and attributes. */
+/** The kernels of our backends. Each call is lowered and compiled once for its shapes and attributes. */
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { indicesInRange } from '../graph/indexing';
@@ -8,8 +8,7 @@ import type { Node, Spec } from '../graph/node';
 import { inOrder } from '../graph/traversal';
 import { compile } from './compiler';
 import type { Program } from './compiler';
-import { NATIVE } from './storage';
-import type { NativeBackend } from './storage';
+import type { Device, DeviceBackend } from './device';
 
 /** Kernels that only relabel a tensor, which the plain backend does without reading it. */
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);
@@ -20,18 +19,18 @@ const CHUNK_BYTES = 2 ** 19;
 
 /** Returns undefined to leave the call to the plain kernel. */
 type Runner = (
-  backend: NativeBackend,
+  backend: DeviceBackend,
   inputs: tf.NamedTensorInfoMap,
 ) => tf.TensorInfo | tf.TensorInfo[] | undefined;
 
 const decline: Runner = () => undefined;
-const runners = new LRUCache<string, Runner>({ max: 4096 });
 
 function nodesFor(specs: [string, Spec][]): Record<string, Node> {
   return Object.fromEntries(specs.map(([name, spec]) => [name, input(spec)]));
 }
 
 function wholeRunner(
+  device: Device,
   kernel: string,
   specs: [string, Spec][],
   attrs: tf.NamedAttrMap | undefined,
@@ -56,7 +55,10 @@ function wholeRunner(
   const outputs = [lowered].flat();
   const inRange = indicesInRange(inOrder(outputs));
   const stacked = inRange ? [...outputs, inRange] : outputs;
-  const program = compile({ shared: Object.values(nodes), sliced: [], stacked, summed: [] });
+  const program = compile(
+    { shared: Object.values(nodes), sliced: [], stacked, summed: [] },
+    device,
+  );
   return (backend, inputs) => {
     const results = backend.run(
       program,
@@ -74,6 +76,7 @@ function wholeRunner(
 
 /** Runs a convolution or pool on a few images at a time, so that its patches never fill memory. */
 function chunkedRunner(
+  device: Device,
   kernel: string,
   specs: [string, Spec][],
   attrs: tf.NamedAttrMap | undefined,
@@ -83,7 +86,7 @@ function chunkedRunner(
   const [count] = images[0][1].shape;
   const perImageBias = others.some(([name, { shape }]) => name !== 'filter' && shape.length > 3);
   if (count < 2 || perImageBias || images.some(([, { shape }]) => shape[0] !== count)) {
-    return wholeRunner(kernel, specs, attrs);
+    return wholeRunner(device, kernel, specs, attrs);
   }
 
   const compileFor = (size: number): Program | undefined => {
@@ -96,14 +99,17 @@ function chunkedRunner(
     const outputs = kernel.includes('BackpropFilter')
       ? { stacked: [], summed: [result] }
       : { stacked: [result], summed: [] };
-    return compile({ shared: Object.values(shared), sliced: Object.values(sliced), ...outputs });
+    return compile(
+      { shared: Object.values(shared), sliced: Object.values(sliced), ...outputs },
+      device,
+    );
   };
   const single = compileFor(1);
   if (!single) return decline;
   // A large filter is worth reading only for many images at once.
   const { shared, summed } = single.graph;
   const budget = Math.max(
-    CHUNK_BYTES,
+    device.chunkBytes ?? CHUNK_BYTES,
     ...[...shared, ...summed].map(({ shape }) => 4 * sizeOf(shape)),
   );
   const chunkSize = Math.min(count, Math.ceil(budget / Math.max(1, single.scratchBytes)));
@@ -119,6 +125,8 @@ function chunkedRunner(
 }
 
 function runnerFor(
+  runners: LRUCache<string, Runner>,
+  backend: DeviceBackend,
   kernel: string,
   inputs: tf.NamedTensorInfoMap,
   attrs: tf.NamedAttrMap | undefined,
@@ -134,20 +142,26 @@ function runnerFor(
     const specs = Object.entries(inputs).filter((entry): entry is [string, tf.TensorInfo] =>
       Boolean(entry[1]),
     );
-    runner = (makesPatches(kernel) ? chunkedRunner : wholeRunner)(kernel, specs, attrs);
+    runner = (makesPatches(kernel) ? chunkedRunner : wholeRunner)(
+      backend.programDevice,
+      kernel,
+      specs,
+      attrs,
+    );
     runners.set(key, runner);
   }
   return runner;
 }
 
-/** Gives the native backend every kernel that the plain one has, and falls back on that one. */
-export function registerKernels(): void {
+/** Gives a backend every kernel that the plain one has, and falls back on that one. */
+export function registerKernels(backendName: string): void {
+  const runners = new LRUCache<string, Runner>({ max: 4096 });
   for (const { kernelName, kernelFunc: plain } of tf.getKernelsForBackend('cpu')) {
     const lowers = hasLowering(kernelName);
     const kernelFunc: tf.KernelFunc = (call) => {
-      const backend = call.backend as NativeBackend;
+      const backend = call.backend as DeviceBackend;
       const result = lowers
-        ? runnerFor(kernelName, call.inputs, call.attrs)(backend, call.inputs)
+        ? runnerFor(runners, backend, kernelName, call.inputs, call.attrs)(backend, call.inputs)
         : undefined;
       if (result) return result;
       // The ragged kernels take lists of tensors under one name.
@@ -156,7 +170,7 @@ export function registerKernels(): void {
     };
     tf.registerKernel({
       kernelName,
-      backendName: NATIVE,
+      backendName,
       kernelFunc: RELABELLING.has(kernelName) ? plain : kernelFunc,
     });
   }

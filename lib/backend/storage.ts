@@ -4,12 +4,13 @@ import type { Spec } from '../graph/node';
 import { device } from './addon';
 import type { Words } from './addon';
 import type { Program } from './compiler';
+import type { Device, DeviceBackend } from './device';
 import { Pool } from './pool';
 import type { Block } from './pool';
 
 export const NATIVE = 'native';
 
-interface Stored {
+export interface Stored {
   values: tf.TypedArray;
   dtype: tf.DataType;
   refCount: number;
@@ -18,18 +19,22 @@ interface Stored {
 }
 
 /** What we use of TensorFlow.js's plain backend, whose class the package does not export. */
-interface PlainBackend extends tf.KernelBackend {
+export interface PlainBackend extends tf.KernelBackend {
   data: tf.DataStorage<Stored>;
   firstUse: boolean;
 }
 
-const PlainBackend = tf.findBackendFactory('cpu')().constructor as new () => PlainBackend;
+export const PlainBackend = tf.findBackendFactory('cpu')().constructor as new () => PlainBackend;
 
 /** Stores tensors as the plain backend does, so that any of its kernels can run on them. */
-export class NativeBackend extends PlainBackend {
+export class NativeBackend extends PlainBackend implements DeviceBackend {
   private readonly pool = new Pool();
   // The plain backend's first use prints advice to install another.
   override firstUse = false;
+
+  get programDevice(): Device {
+    return device();
+  }
 
   /** A tensor with any content, and its memory for the caller to fill. */
   allocate({ shape, dtype }: Spec): [tf.TensorInfo, Words] {

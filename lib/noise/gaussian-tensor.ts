@@ -1,8 +1,8 @@
 import type * as tf from '@tensorflow/tfjs';
-import { filledTensor } from '../backend';
-import { fillGaussian, type Key } from '../random';
+import { secureDraws } from '../backend';
+import type { Key } from '../random';
 
 /** Standard Gaussians times `scale`, which may be negative. All noise enters TensorFlow.js here. */
 export function gaussianTensor(key: Key, shape: number[], scale: number): tf.Tensor {
-  return filledTensor(shape, (values) => fillGaussian(key, values, scale));
+  return secureDraws().gaussian(key, shape, scale);
 }

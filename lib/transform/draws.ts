@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { filledTensor } from '../backend';
-import { fillGaussian, fillUniform, indexKey } from '../random';
+import { secureDraws } from '../backend';
+import { indexKey } from '../random';
 import type { Key } from '../random';
 import { activeRecorder } from './trace';
 import type { Trace } from './trace';
@@ -9,10 +9,11 @@ import type { Trace } from './trace';
 export function drawFor({ draws }: Trace, count: number, key: Key): tf.Tensor[] {
   return [...draws].map(([node, distribution], i) => {
     const shape = [count, ...node.shape];
-    const fill = distribution === 'uniform' ? fillUniform : fillGaussian;
     return (
       activeRecorder()?.draw(distribution, shape) ??
-      filledTensor(shape, (values) => fill(indexKey(key, i), values))
+      (distribution === 'uniform'
+        ? secureDraws().uniform(indexKey(key, i), shape)
+        : secureDraws().gaussian(indexKey(key, i), shape, 1))
     );
   });
 }

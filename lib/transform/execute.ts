@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
-import { activeNativeBackend } from '../backend';
-import { device } from '../backend/addon';
+import { activeDeviceBackend } from '../backend';
 import { compile } from '../backend/compiler';
 import type { Program } from '../backend/compiler';
+import type { Device } from '../backend/device';
 import type { ChunkGraph } from '../graph/chunked';
 import { interpreter } from '../graph/interpreter';
 import type { OnFailure } from '../graph/interpreter';
@@ -35,6 +35,8 @@ export class ChunkedFunction {
   private readonly compilable: boolean;
   private readonly interpretedSize: number;
   private compiledSize: number | undefined;
+  /** What `programs` and `compiledSize` are for. */
+  private device: Device | undefined;
 
   constructor(
     private readonly build: GraphBuilder,
@@ -53,29 +55,36 @@ export class ChunkedFunction {
 
   /** The graph's stacked and then its summed outputs, over `count` ≥ 1 entries of each of `sliced`. */
   run(shared: readonly tf.Tensor[], sliced: readonly tf.Tensor[], count: number): tf.Tensor[] {
-    const backend = this.compilable && !isWatched() ? activeNativeBackend() : undefined;
+    const backend = this.compilable && !isWatched() ? activeDeviceBackend() : undefined;
     if (!backend) return this.interpret(shared, sliced, count);
+    const device = backend.programDevice;
+    if (device !== this.device) {
+      this.programs.clear();
+      this.compiledSize = undefined;
+      this.device = device;
+    }
     const size = evenChunks(
       count,
       (this.compiledSize ??= this.chunkSize ?? this.sizeForCache()),
-      device().threads,
+      device.threads,
     );
     const results = backend.run(this.program(size), [...shared, ...sliced], count, size);
     return results.map((result) => tf.engine().makeTensorFromTensorInfo(result));
   }
 
   private program(size: number): Program {
-    const program = this.programs.get(size) ?? compile(this.build(size, true));
+    const program = this.programs.get(size) ?? compile(this.build(size, true), this.device);
     this.programs.set(size, program);
     return program;
   }
 
   private sizeForCache(): number {
-    const [small, large] = [4, 8].map((size) => compile(this.build(size, true)));
+    const [small, large] = [4, 8].map((size) => compile(this.build(size, true), this.device));
     const bytesEach = Math.max(
       1,
       (large.scratchBytes - small.scratchBytes) / 4 + bytesOf(small.graph.sliced) / 4,
     );
+    if (this.device?.chunkBytes) return within(this.device.chunkBytes / bytesEach);
     // Each chunk reads the weights and adds to their sums, so large weights need large chunks to repay it.
     const weights = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
     return within(Math.max(CACHE_BYTES, Number(process.env.HG_W ?? 4) * weights) / bytesEach);

@@ -1,0 +1,25 @@
+/** Where random tensors and batches are drawn. */
+import * as tf from '@tensorflow/tfjs';
+import type { Shape } from '../graph/node';
+import { fillGaussian, fillUniform } from '../random';
+import type { Key } from '../random';
+import { filledTensor } from './storage';
+
+export interface Draws {
+  /** Standard Gaussians times `scale`. */
+  gaussian(key: Key, shape: Shape, scale: number): tf.Tensor;
+  uniform(key: Key, shape: Shape): tf.Tensor;
+  /** Each of 0 … size − 1 with probability 0 < `rate` < 1, ascending. Without it the host draws. */
+  subset?(key: Key, size: number, rate: number): Int32Array;
+}
+
+const onHost: Draws = {
+  gaussian: (key, shape, scale) =>
+    filledTensor(shape, (values) => fillGaussian(key, values, scale)),
+  uniform: (key, shape) => filledTensor(shape, (values) => fillUniform(key, values)),
+};
+
+/** A backend has draws of its own only if they are the host's values for the same key. */
+export function secureDraws(): Draws {
+  return (tf.backend() as { draws?: Draws }).draws ?? onHost;
+}
