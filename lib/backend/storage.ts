@@ -94,6 +94,13 @@ export class NativeBackend extends PlainBackend implements DeviceBackend {
     return results;
   }
 
+  /** A view of a block is copied, since the block will be reused and is larger than the tensor. */
+  override readSync(dataId: object): tf.BackendValues {
+    const values = super.readSync(dataId);
+    const isView = ArrayBuffer.isView(values) && values.byteLength < values.buffer.byteLength;
+    return isView ? values.slice() : values;
+  }
+
   override disposeData(dataId: object, force?: boolean): boolean {
     const block = this.data.has(dataId) ? this.data.get(dataId).block : undefined;
     const gone = super.disposeData(dataId, force);

@@ -51,6 +51,17 @@ function tileGradient({ inputs: { x }, outputs: [y] }: TapeNode): Gradient {
   return ([dy]) => ({ x: () => tf.sum(tf.reshape(dy, spaced), repeats) });
 }
 
+/** A comparison or an index is flat wherever it is smooth, but TensorFlow.js leaves most without a gradient. */
+function zeroGradient({ inputs }: TapeNode): Gradient {
+  return () => Object.fromEntries(Object.entries(inputs).map(([name, { shape }]) => [name, () => tf.zeros(shape)]));
+}
+
+function gradientOf(node: TapeNode): Gradient | undefined {
+  if (node.kernelName === 'Tile') return tileGradient(node);
+  const discrete = node.outputs.every(({ dtype }) => dtype === 'bool' || dtype === 'int32');
+  return node.gradient ?? (discrete ? zeroGradient(node) : undefined);
+}
+
 function installHooks(): (() => void)[] {
   const target = engine();
   const top = (): Observer => observers[observers.length - 1];
@@ -94,7 +105,7 @@ function installHooks(): (() => void)[] {
     replace(target, 'addTapeNode', (original) => (...args) => {
       original.apply(target, args);
       const node = target.state.activeTape?.at(-1) as TapeNode;
-      const gradient = node.kernelName === 'Tile' ? tileGradient(node) : node.gradient;
+      const gradient = gradientOf(node);
       const announce = top().operation();
       node.gradient = (dys) => {
         announce();

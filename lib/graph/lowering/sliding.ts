@@ -23,8 +23,11 @@ export class Sliding {
   constructor(
     readonly imageShape: Shape,
     size: Shape,
-    { strides, pad, dilations = 1, dimRoundingMode, dataFormat = 'NHWC' }: SlidingAttrs,
+    attrs: SlidingAttrs,
   ) {
+    const { strides, pad, dimRoundingMode } = attrs;
+    // Layers pass null for a default.
+    const [dilations, dataFormat] = [attrs.dilations ?? 1, attrs.dataFormat ?? 'NHWC'];
     expect(dataFormat.endsWith('C'), 'channels last');
     const { computeConv2DInfo, computeConv3DInfo, eitherStridesOrDilationsAreOne } =
       tf.backend_util;
