@@ -1,12 +1,15 @@
 #include "accounting/convolution.h"
 
 #include <fftw3.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <mutex>
 #include <new>
+#include <numbers>
 
 namespace hushgrad::accounting {
 namespace {
@@ -22,11 +25,26 @@ std::mutex planner;
 
 int64_t FastLength(int64_t least) {
   int64_t best = INT64_MAX;
-  for (const int64_t odd : {1, 3, 5, 25}) {
+  for (const int64_t odd : {1, 3, 5, 15, 25}) {
     const auto power = std::bit_ceil(static_cast<uint64_t>((least + odd - 1) / odd));
     best = std::min(best, odd * std::max<int64_t>(static_cast<int64_t>(power), 16));
   }
   return best;
+}
+
+constexpr int64_t kFineTwiddles = 512;
+
+// Page faults would otherwise cost as much as the transform.
+double* Allocate(int64_t count) {
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t bytes = static_cast<size_t>(count) * sizeof(double);
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes < 2 * kHugePage ? 64 : kHugePage, bytes) != 0)
+    throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  if (bytes >= 2 * kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return static_cast<double*>(memory);
 }
 
 // std::complex's own product and norm guard against infinities, slowly.
@@ -47,28 +65,44 @@ T Power(T base, int64_t exponent) {
 
 }  // namespace
 
-void Convolution::Release::operator()(double* buffer) const { fftw_free(buffer); }
+void Convolution::Release::operator()(double* buffer) const { std::free(buffer); }
 
 void Convolution::Release::operator()(fftw_plan_s* plan) const {
   const std::lock_guard lock(planner);
   fftw_destroy_plan(plan);
 }
 
+// The real input is transformed as half as many complex numbers, out of place. FFTW plans that
+// several times faster than a real transform, and planning costs more than transforming.
 Convolution::Convolution(int64_t least_length)
     : length_(FastLength(least_length)),
-      // Eight roundings for each level of butterflies. It also covers the products in Power.
-      transform_error_(8 * 0x1p-53 * std::log2(static_cast<double>(length_))),
-      buffer_(fftw_alloc_real(length_ + 2)) {
-  if (!buffer_) throw std::bad_alloc();
+      // Eight roundings for each level of butterflies, with one level for the unpacking and the
+      // products in Power.
+      transform_error_(8 * 0x1p-53 * (std::log2(static_cast<double>(length_)) + 1)),
+      input_(Allocate(length_)),
+      output_(Allocate(length_)) {
+  const double turn = -2 * std::numbers::pi / static_cast<double>(length_);
+  for (int64_t i = 0; i < kFineTwiddles; ++i) {
+    fine_twiddles_.push_back(std::polar(1.0, turn * static_cast<double>(i)));
+  }
+  for (int64_t i = 0; i <= length_ / 2; i += kFineTwiddles) {
+    coarse_twiddles_.push_back(std::polar(1.0, turn * static_cast<double>(i)));
+  }
   const std::lock_guard lock(planner);
-  plan_.reset(fftw_plan_dft_r2c_1d(static_cast<int>(length_), buffer_.get(),
-                                   reinterpret_cast<fftw_complex*>(buffer_.get()), FFTW_ESTIMATE));
+  plan_.reset(fftw_plan_dft_1d(static_cast<int>(length_ / 2),
+                               reinterpret_cast<fftw_complex*>(input_.get()),
+                               reinterpret_cast<fftw_complex*>(output_.get()), FFTW_FORWARD,
+                               FFTW_ESTIMATE | FFTW_DESTROY_INPUT));
   if (!plan_) throw std::bad_alloc();
 }
 
+Complex Convolution::Twiddle(int64_t index) const {
+  return Times(coarse_twiddles_[index / kFineTwiddles], fine_twiddles_[index % kFineTwiddles]);
+}
+
 std::span<double> Convolution::NextInput() {
-  std::fill_n(buffer_.get(), length_ + 2, 0.0);
-  return {buffer_.get(), static_cast<size_t>(length_)};
+  std::fill_n(input_.get(), length_, 0.0);
+  return {input_.get(), static_cast<size_t>(length_)};
 }
 
 void Convolution::Include(int64_t count) {
@@ -78,9 +112,15 @@ void Convolution::Include(int64_t count) {
   const double least =
       std::pow(std::max(0.0, std::pow(kNegligible, 1 / copies) - transform_error_), 2);
 
+  const auto* packed = reinterpret_cast<const Complex*>(output_.get());
+  const int64_t half = length_ / 2;
   // Returns whether the frequency is still live.
   const auto multiply = [&](Frequency& f) {
-    const Complex x = Transformed(f.index);
+    const Complex a = packed[f.index == half ? 0 : f.index];
+    const Complex b = std::conj(packed[f.index == 0 ? 0 : half - f.index]);
+    if (SquaredSize(a) + SquaredSize(b) < least) return false;  // The sum bounds that of x.
+    const Complex odd = Times(Twiddle(f.index), a - b);
+    const Complex x = 0.5 * (a + b + Complex(odd.imag(), -odd.real()));
     if (SquaredSize(x) < least) return false;
     // Both x and its true value are at most `size`, and |x^k - y^k| <= k size^(k-1) |x - y|.
     const double size = std::sqrt(SquaredSize(x)) + transform_error_;
@@ -100,31 +140,31 @@ void Convolution::Include(int64_t count) {
     return;
   }
   started_ = true;
-  for (int64_t index = 0; index <= length_ / 2; ++index) {
+  for (int64_t index = 0; index <= half; ++index) {
     if (Frequency f{index, 1, 0}; multiply(f)) live_.push_back(f);
   }
 }
 
 double Convolution::Finish(int64_t start, std::span<double> out) {
-  // Re - Im of a spectrum is the Hartley transform, which is its own inverse. So the forward plan
-  // serves again, and planning, which costs more than a transform, happens once.
-  const std::span<double> hartley = NextInput();
+  // Packs the spectrum in reverse order, so that the forward plan inverts it.
+  auto* packed = reinterpret_cast<Complex*>(NextInput().data());
+  const int64_t half = length_ / 2;
   double squared_error = 0, squared_size = 0;
   for (const auto& [index, value, error] : live_) {
-    hartley[index] = value.real() - value.imag();
-    if (index > 0) hartley[length_ - index] = value.real() + value.imag();
+    const Complex w = Twiddle(index), y = value / static_cast<double>(length_);
+    if (index < half) packed[index == 0 ? 0 : half - index] += Times(y, {1 + w.imag(), w.real()});
+    if (index > 0)
+      packed[index == half ? 0 : index] += Times(std::conj(y), {1 - w.imag(), w.real()});
     squared_error += 2 * error * error;
     squared_size += 2 * SquaredSize(value);
   }
   fftw_execute(plan_.get());
 
-  const double scale = 1 / static_cast<double>(length_);
-  int64_t at = start;
-  for (double& mass : out) {
-    const Complex x = Transformed(std::min(at, length_ - at));
-    mass = std::max(0.0, (x.real() + (2 * at <= length_ ? -x.imag() : x.imag())) * scale);
-    if (++at == length_) at = 0;
-  }
+  const auto raise = [](double mass) { return mass > 0 ? mass : 0; };
+  const double* cycle = output_.get();
+  const int64_t before_wrap = std::min<int64_t>(std::ssize(out), length_ - start);
+  const auto rest = std::transform(cycle + start, cycle + start + before_wrap, out.begin(), raise);
+  std::transform(cycle, cycle + (out.end() - rest), rest, raise);
   // By Parseval and Cauchy-Schwarz, the L1 error of the masses is at most the spectrum's L2 error.
   return std::sqrt(squared_error) + transform_error_ * std::sqrt(squared_size) +
          2 * kNegligible * std::sqrt(static_cast<double>(length_));

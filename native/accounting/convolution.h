@@ -39,14 +39,14 @@ class Convolution {
     double error;
   };
 
-  std::complex<double> Transformed(int64_t index) const {
-    return {buffer_[2 * index], buffer_[2 * index + 1]};
-  }
+  // e^(-2 pi i index / length).
+  std::complex<double> Twiddle(int64_t index) const;
 
   int64_t length_;
   double transform_error_;
-  std::unique_ptr<double[], Release> buffer_;
+  std::unique_ptr<double[], Release> input_, output_;
   std::unique_ptr<fftw_plan_s, Release> plan_;
+  std::vector<std::complex<double>> fine_twiddles_, coarse_twiddles_;
   bool started_ = false;
   std::vector<Frequency> live_;  // All others are negligible.
 };
