@@ -8,7 +8,7 @@ export interface GroupBound {
 
 /** A sum over a batch, with its bound. It is private until noise has been added. */
 export interface BoundedSum {
-  /** One float32 tensor a variable, always all of them and in the order they were given. */
+  /** One float32 tensor a variable, always all of them and in the same order. */
   readonly grads: tf.NamedTensorMap;
   /** The most, in L2 norm over all variables, that adding or removing one record moves `grads`. */
   readonly sensitivity: number;

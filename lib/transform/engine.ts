@@ -53,7 +53,10 @@ function tileGradient({ inputs: { x }, outputs: [y] }: TapeNode): Gradient {
 
 /** A comparison or an index is flat wherever it is smooth, but TensorFlow.js leaves most without a gradient. */
 function zeroGradient({ inputs }: TapeNode): Gradient {
-  return () => Object.fromEntries(Object.entries(inputs).map(([name, { shape }]) => [name, () => tf.zeros(shape)]));
+  return () =>
+    Object.fromEntries(
+      Object.entries(inputs).map(([name, { shape }]) => [name, () => tf.zeros(shape)]),
+    );
 }
 
 function gradientOf(node: TapeNode): Gradient | undefined {
@@ -79,7 +82,8 @@ function installHooks(): (() => void)[] {
     replace(target, 'runKernel', (original) => (name, inputs, attrs) => {
       if (inKernel) {
         const result = original.call(target, name, inputs, attrs);
-        if (name === 'Identity') clones.push([(inputs as tf.NamedTensorMap).x, result as tf.Tensor]);
+        if (name === 'Identity')
+          clones.push([(inputs as tf.NamedTensorMap).x, result as tf.Tensor]);
         return result;
       }
       let outputs;

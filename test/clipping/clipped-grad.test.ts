@@ -1,0 +1,449 @@
+import * as tf from '@tensorflow/tfjs';
+import fc from 'fast-check';
+import { clippedGrad } from '../../lib/clipping';
+import { ConfigurationError, UnsupportedModelError } from '../../lib/errors';
+import {
+  addUp,
+  distance,
+  expectMatchesLoop,
+  flat,
+  loopGradients,
+  norm,
+  onBackend,
+  randint,
+  randn,
+  relativeError,
+  shrink,
+} from './reference';
+
+const variable = (shape, stddev = 0.3) => tf.variable(randn(shape, stddev));
+
+function mlp(widths) {
+  const layers = widths
+    .slice(1)
+    .map((width, i) => [variable([widths[i], width]), variable([width])]);
+  const apply = (x) =>
+    layers.reduce((h, [w, b], i) => tf.add(tf.matMul(i ? tf.tanh(h) : h, w), b), x);
+  return {
+    variables: layers.flat(),
+    apply,
+    loss: (x, y) => tf.losses.meanSquaredError(y, apply(x)),
+  };
+}
+
+describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
+  const on = (fn) => () => onBackend(backend, fn);
+
+  test(
+    '(3, 4) clipped to 1 is (0.6, 0.8), and a short gradient is left alone',
+    on(() => {
+      const w = variable([2]);
+      const clip = clippedGrad((x) => tf.sum(tf.mul(x, w)), { variables: [w], clipNorm: 1 });
+      expect(relativeError(flat(clip(tf.tensor([[3, 4]])).grads), [0.6, 0.8])).toBeLessThan(4e-5);
+      expect(flat(clip(tf.tensor([[0.25, 0.5]])).grads)).toEqual([0.25, 0.5]);
+    }),
+  );
+
+  test.each([
+    'absoluteDifference',
+    'hingeLoss',
+    'huberLoss',
+    'logLoss',
+    'meanSquaredError',
+    'sigmoidCrossEntropy',
+    'softmaxCrossEntropy',
+    'cosineDistance',
+  ])('tf.losses.%s matches the loop', (name) =>
+    on(() => {
+      const { variables, apply } = mlp([5, 7, 3]);
+      const loss = (x, y) => {
+        const output = name === 'logLoss' ? tf.sigmoid(apply(x)) : apply(x);
+        return name === 'cosineDistance'
+          ? tf.losses[name](y, output, 1)
+          : tf.losses[name](y, output);
+      };
+      expectMatchesLoop(loss, variables, [
+        randn([7, 5]),
+        tf.cast(tf.oneHot(randint([7], 3), 3), 'float32'),
+      ]);
+    })(),
+  );
+
+  test.each([8, 96])('a weight of width %i used twice keeps its cross terms', (width) =>
+    on(() => {
+      const w = variable([width, width], 0.1);
+      expectMatchesLoop(
+        (x) => tf.sum(tf.square(tf.matMul(tf.tanh(tf.matMul(x, w)), w))),
+        [w],
+        [randn([5, width])],
+      );
+      // Twice the same gradient has twice the norm, not 1.41 times.
+      expectMatchesLoop(
+        (x) => tf.sum(tf.add(tf.matMul(x, w), tf.matMul(x, w))),
+        [w],
+        [randn([5, width])],
+      );
+    })(),
+  );
+
+  test(
+    'an embedding tied to the output layer',
+    on(() => {
+      const table = variable([12, 4]);
+      const loss = (tokens) =>
+        tf.sum(
+          tf.logSumExp(
+            tf.matMul(tf.gather(table, tf.reshape(tokens, [-1])), table, false, true),
+            1,
+          ),
+        );
+      expectMatchesLoop(loss, [table], [randint([5, 6], 12)]);
+    }),
+  );
+
+  test(
+    'one table looked up twice, with repeated tokens',
+    on(() => {
+      const table = variable([300, 4]);
+      const loss = (a, b) =>
+        tf.sum(tf.mul(tf.sum(tf.gather(table, a), 1), tf.sum(tf.gather(table, b), 1)));
+      expectMatchesLoop(loss, [table], [randint([6, 5], 4), randint([6, 3], 4)]);
+    }),
+  );
+
+  test(
+    'a regulariser, a weight on the left, a captured tensor and an unused variable',
+    on(() => {
+      const [w, unused, mixing] = [variable([3, 5]), variable([2]), randn([3, 1])];
+      const loss = (x) =>
+        tf.add(tf.sum(tf.mul(tf.tanh(tf.matMul(w, x, false, true)), mixing)), tf.sum(tf.square(w)));
+      expectMatchesLoop(loss, [w, unused], [randn([5, 5])]);
+    }),
+  );
+
+  test.each([NaN, Infinity, 1e20])('an example holding %p contributes zero', (bad) =>
+    on(() => {
+      const { variables, loss } = mlp([3, 40, 2]);
+      const [x, y] = [randn([4, 3]), randn([4, 2])];
+      const clip = clippedGrad(loss, { variables, clipNorm: 1 });
+      const spoilt = clip(
+        tf.concat([
+          tf.tensor([
+            [1, bad, 1],
+            [1, 1, 1],
+          ]),
+          x,
+        ]),
+        tf.concat([
+          tf.tensor([
+            [0, 0],
+            [bad, 0],
+          ]),
+          y,
+        ]),
+      );
+      expect(relativeError(flat(spoilt.grads), flat(clip(x, y).grads))).toBeLessThan(1e-6);
+    })(),
+  );
+
+  test(
+    'a token out of range contributes zero instead of throwing',
+    on(() => {
+      const table = variable([50, 3]);
+      const clip = clippedGrad((tokens) => tf.sum(tf.square(tf.gather(table, tokens))), {
+        variables: [table],
+        clipNorm: 1,
+      });
+      const tokens = (rows) => tf.tensor(rows, undefined, 'int32');
+      expect(
+        flat(
+          clip(
+            tokens([
+              [1, 50],
+              [2, 3],
+              [-1, 4],
+            ]),
+          ).grads,
+        ),
+      ).toEqual(flat(clip(tokens([[2, 3]])).grads));
+    }),
+  );
+
+  test(
+    'an empty batch gives zeros and the usual bound',
+    on(() => {
+      const { variables, loss } = mlp([3, 2]);
+      const { grads, sensitivity } = clippedGrad(loss, { variables, clipNorm: 2, normalizeBy: 64 })(
+        tf.zeros([0, 3]),
+        tf.zeros([0, 2]),
+      );
+      expect(Object.keys(grads)).toEqual(variables.map(({ name }) => name));
+      expect(flat(grads)).toEqual(new Array(8).fill(0));
+      expect(sensitivity).toBe(2 / 64);
+    }),
+  );
+
+  test(
+    'padding adds nothing, whatever the chunk size',
+    on(() => {
+      const { variables, loss } = mlp([4, 6, 2]);
+      const batch = [randn([71, 4]), randn([71, 2])];
+      for (const chunkSize of [1, 7, 64, 1000])
+        expectMatchesLoop(loss, variables, batch, { chunkSize });
+    }),
+  );
+
+  test(
+    'a kernel with no rule runs example by example, with one warning',
+    on(() => {
+      const warn = jest
+        .spyOn(process, 'emitWarning')
+        .mockClear()
+        .mockImplementation(() => {});
+      const w = variable([4, 4]);
+      const [kernel, op] =
+        backend === 'native'
+          ? ['Cumsum', (h) => tf.cumsum(h, 1)]
+          : [
+              'MirrorPad',
+              (h) =>
+                tf.mirrorPad(
+                  h,
+                  [
+                    [0, 0],
+                    [1, 1],
+                  ],
+                  'reflect',
+                ),
+            ];
+      expectMatchesLoop((x) => tf.sum(tf.square(op(tf.matMul(x, w)))), [w], [randn([5, 4])]);
+      expect(warn.mock.calls.map(([message]) => message)).toEqual([
+        expect.stringContaining(kernel),
+      ]);
+    }),
+  );
+
+  test(
+    'an example on which such a kernel throws contributes zero',
+    on(() => {
+      jest.spyOn(process, 'emitWarning').mockImplementation(() => {});
+      const [w, lookup] = [variable([2]), randn([3, 2])];
+      const clip = clippedGrad((at) => tf.sum(tf.mul(tf.gatherND(lookup, at), w)), {
+        variables: [w],
+        clipNorm: 100,
+      });
+      expect(flat(clip(tf.tensor([[1], [9]], undefined, 'int32')).grads)).toEqual(
+        lookup.arraySync()[1],
+      );
+    }),
+  );
+});
+
+describe('the bound', () => {
+  const magnitude = fc.integer({ min: -22, max: 19 }).map((exponent) => 10 ** exponent);
+
+  test('holds for one example at any scale of either factor', () => {
+    const w = variable([70, 90]);
+    const losses = (a, b) =>
+      tf.sum(tf.mul(tf.matMul(tf.reshape(a, [-1, 70]), w), tf.reshape(b, [-1, 90])));
+    const clippers = new Map(
+      [1e-6, 0.1, 1, 1000].map((clipNorm) => [
+        clipNorm,
+        clippedGrad(losses, { variables: [w], clipNorm }),
+      ]),
+    );
+    fc.assert(
+      fc.property(
+        magnitude,
+        magnitude,
+        fc.constantFrom(1, 3, 30),
+        fc.constantFrom(...clippers),
+        (left, right, positions, [clipNorm, clip]) =>
+          tf.tidy(
+            () =>
+              norm(
+                flat(
+                  clip(
+                    tf.mul(randn([1, positions, 70]), left),
+                    tf.mul(randn([1, positions, 90]), right),
+                  ).grads,
+                ),
+              ) <= clipNorm,
+          ),
+      ),
+      { seed: 1, numRuns: 400 },
+    );
+  });
+
+  test('holds, and is nearly reached, when two large terms almost cancel', () => {
+    const w = variable([64, 64]);
+    const clip = clippedGrad((a, b) => tf.sum(tf.mul(tf.matMul(tf.squeeze(a, [0]), w), b)), {
+      variables: [w],
+      clipNorm: 1,
+    });
+    for (let trial = 0; trial < 20; trial++) {
+      const [a, b] = [tf.add(randn([64]), 3000), randn([64])];
+      const near = tf.add(a, randn([64], 0.5));
+      const size = norm(
+        flat(clip(tf.stack([a, near]).expandDims(), tf.stack([b, tf.neg(b)]).expandDims()).grads),
+      );
+      expect(size).toBeLessThanOrEqual(1);
+      expect(size).toBeGreaterThan(0.99);
+    }
+  });
+
+  test('covers the rounding of a sum of 4096 aligned gradients', () => {
+    const w = variable([40, 8]);
+    const clip = clippedGrad((x) => tf.sum(tf.matMul(x, w)), {
+      variables: [w],
+      clipNorm: 1,
+      normalizeBy: 4096,
+    });
+    const x = tf.add(randn([4096, 40], 0.01), 1);
+    const all = clip(x);
+    for (const removed of [0, 1, 1000, 4095]) {
+      const rest = tf.gather(x, [...Array(4096).keys()].toSpliced(removed, 1));
+      expect(distance(flat(all.grads), flat(clip(rest).grads))).toBeLessThanOrEqual(
+        all.sensitivity,
+      );
+    }
+    expect(all.sensitivity).toBeLessThan(1.001 / 4096);
+  });
+
+  test('holds for a loss that normalises over its batch axis, since that axis has one example', () => {
+    const w = variable([3, 3]);
+    const loss = (x) => tf.sum(tf.square(tf.div(tf.matMul(x, w), tf.sum(tf.abs(x)))));
+    const clip = clippedGrad(loss, { variables: [w], clipNorm: 0.1 });
+    const [x, other] = [randn([6, 3]), randn([1, 3], 1000)];
+    const separately = addUp([flat(clip(x).grads), flat(clip(other).grads)]);
+    expect(relativeError(flat(clip(tf.concat([x, other])).grads), separately)).toBeLessThan(1e-6);
+  });
+});
+
+test('random networks match the loop', () => {
+  fc.assert(
+    fc.property(
+      fc.array(fc.integer({ min: 1, max: 70 }), { minLength: 2, maxLength: 4 }),
+      fc.integer({ min: 1, max: 20 }),
+      (widths, count) => {
+        const { variables, loss } = mlp(widths);
+        expectMatchesLoop(loss, variables, [
+          randn([count, widths[0]]),
+          randn([count, widths.at(-1)]),
+        ]);
+      },
+    ),
+    { seed: 2, numRuns: 20 },
+  );
+});
+
+test('it reads the variables as they are now, and gives the statistics only when asked', () => {
+  const { variables, loss } = mlp([3, 2]);
+  const batch = [randn([4, 3]), randn([4, 2])];
+  const clip = clippedGrad(loss, { variables, clipNorm: 0.5, unsafeStatistics: true });
+  clip(...batch);
+  for (const v of variables) v.assign(randn(v.shape));
+  const gradients = loopGradients(loss, variables, batch);
+  const { grads, unsafeStatistics } = clip(...batch);
+  expect(relativeError(flat(grads), addUp(gradients.map((g) => shrink(g, 0.5))))).toBeLessThan(
+    1e-4,
+  );
+  expect(relativeError([...unsafeStatistics.norms], gradients.map(norm))).toBeLessThan(1e-5);
+  expect(unsafeStatistics.losses[2]).toBeCloseTo(
+    loss(...batch.map((x) => x.slice(2, 1))).arraySync(),
+    5,
+  );
+  expect(Object.keys(clippedGrad(loss, { variables, clipNorm: 1 })(...batch)).sort()).toEqual([
+    'adaptive',
+    'grads',
+    'groups',
+    'sensitivity',
+  ]);
+});
+
+test('it leaves no tensors behind, after a refusal either', () => {
+  const { variables, loss } = mlp([3, 4, 2]);
+  const [x, y, scale] = [randn([4, 3]), randn([4, 2]), tf.scalar(2)];
+  const before = tf.memory().numTensors;
+  const clip = clippedGrad((a, b) => tf.mul(loss(a, b), scale), { variables, clipNorm: 1 });
+  tf.dispose([clip(x, y).grads, clip.byUser([1, 3], x, y).grads]);
+  clip.dispose();
+  expect(() =>
+    clippedGrad((a, b) => tf.stack([loss(a, b), loss(a, b)]), { variables, clipNorm: 1 })(x, y),
+  ).toThrow(/one float32 number/);
+  expect(tf.memory().numTensors).toBe(before);
+});
+
+describe('refusals', () => {
+  const w = variable([3]);
+  const base = (x) => tf.sum(tf.mul(x, w));
+  let previous = null;
+
+  test.each([
+    ['reads its example', (x) => tf.mul(base(x), x.dataSync()[0]), /reads the values/],
+    ['reads a variable', (x) => tf.mul(base(x), w.arraySync()[0]), /reads the values/],
+    ['assigns', (x) => (w.assign(tf.squeeze(x)), base(x)), /assigns to the variable/],
+    ['creates a variable', (x) => tf.mul(base(x), tf.variable(tf.scalar(1))), /creates a variable/],
+    [
+      'draws its own noise',
+      (x) => base(tf.add(x, tf.randomNormal([3]))),
+      /random values of its own/,
+    ],
+    [
+      'remembers an example',
+      (x) => base(tf.add((previous ??= tf.keep(tf.clone(x))), x)),
+      /keeps state/,
+    ],
+    [
+      'has a shape that depends on the data',
+      (x) => tf.mul(base(x), tf.sum(tf.unique(tf.squeeze(x)).values)),
+      /Unique/,
+    ],
+    ['has no gradient', (x) => tf.einsum('i,i->', tf.squeeze(x), w), /no gradient for Einsum/],
+    ['ignores the variables', (x) => tf.sum(x), /does not depend on any/],
+    [
+      'does not fit the data',
+      (x) => tf.sum(tf.matMul(x, x)),
+      /placeholder data \(float32\[1, 3\]\)/,
+    ],
+  ])('a loss that %s', (_, loss, message) => {
+    const before = w.arraySync();
+    const prepare = () =>
+      clippedGrad(loss, { variables: [w], clipNorm: 1 }).prepare({ shape: [3], dtype: 'float32' });
+    expect(prepare).toThrow(
+      expect.objectContaining({
+        code: new UnsupportedModelError('').code,
+        message: expect.stringMatching(message),
+      }),
+    );
+    expect(w.arraySync()).toEqual(before);
+  });
+
+  test.each([
+    [{ clipNorm: NaN }, /clipNorm must be/],
+    [{ clipNorm: 0 }, /clipNorm must be/],
+    [{ normalizeBy: 0 }, /normalizeBy must be/],
+    [{ chunkSize: 1.5 }, /chunkSize must be/],
+    [{ clipnorm: 1 }, /no option 'clipnorm'/],
+    [{ variables: [] }, /non-empty array/],
+    [{ variables: [w, w] }, /twice/],
+    [{ variables: [tf.zeros([1])] }, /tf.Variable/],
+    [{ key: 42 }, /key\(42\)/],
+    [{ clipNorm: [] }, /none has/],
+    [{ clipNorm: [1, 2].map((clipNorm) => ({ variables: [w], clipNorm })) }, /earlier group/],
+  ])('the options %p', (options, message) => {
+    expect(() => clippedGrad(base, { variables: [w], clipNorm: 1, ...options })).toThrow(message);
+  });
+
+  test.each([
+    [[]],
+    [[[1, 2, 3]]],
+    [[tf.scalar(1)]],
+    [[tf.zeros([2, 3]), tf.zeros([3])]],
+    [[tf.tensor(['a'])]],
+  ])('the batch %#', (batch) => {
+    expect(() => clippedGrad(base, { variables: [w], clipNorm: 1 })(...batch)).toThrow(
+      ConfigurationError,
+    );
+  });
+});
