@@ -1,5 +1,7 @@
 // b-min-sep sampling with a warm start (Dong and Ganesh 2026, arXiv:2602.09338). The columns of
 // one pattern do not overlap, so the likelihood ratio, a sum over all patterns, is a recurrence.
+#include <numeric>
+
 #include "dpftrl/monte_carlo.h"
 
 namespace hushgrad::dpftrl {
@@ -81,8 +83,8 @@ HUSHGRAD_VECTORIZED void DrawSignal(const Model& model, uint64_t stream, uint64_
 // The log likelihood ratio of sigma * noise, plus `signal` if there is one. `ring` has b rows: the
 // log ratios of what is left of the run, for a record that is free from each of the next b steps.
 template <bool kWithSignal>
-HUSHGRAD_INLINE void LogRatio(const Model& model, const double* signal, const double* noise,
-                              double sigma, double* __restrict ring, double* __restrict out) {
+HUSHGRAD_INLINE void LogRatioInLogs(const Model& model, const double* signal, const double* noise,
+                                    double sigma, double* __restrict ring, double* __restrict out) {
   const size_t b = model.bands.size();
   const double scale = 1 / sigma, precision = scale * scale, log_skip = model.log_skip;
   std::fill_n(ring, b * kLanes, 0.0);
@@ -102,6 +104,63 @@ HUSHGRAD_INLINE void LogRatio(const Model& model, const double* signal, const do
     FOR_LANES(lane) ratio[lane] = LogAddExp(ratio[lane], log_join + ring[wait * kLanes + lane]);
   }
   FOR_LANES(lane) out[lane] = ratio[lane] - log_odds;
+}
+
+// The same recurrence with one exponential a step and no logarithm. `ring` holds the ratios
+// themselves, and is divided by the latest every b steps.
+template <bool kWithSignal>
+HUSHGRAD_INLINE void LogRatioRescaled(const Model& model, const double* signal, const double* noise,
+                                      double sigma, double* __restrict ring,
+                                      double* __restrict out) {
+  const size_t b = model.bands.size();
+  const double scale = 1 / sigma, precision = scale * scale;
+  const double join = model.join, skip = 1 - join;
+  std::fill_n(ring, b * kLanes, 1.0);
+  double ratio[kLanes], log_divisor[kLanes] = {};
+  FOR_LANES(lane) ratio[lane] = 1;
+  for (size_t i = model.steps, slot = i % b; i-- > 0;) {
+    slot = (slot == 0 ? b : slot) - 1;
+    double* later = ring + slot * kLanes;
+    const double offset = -model.Overlaps(i)[0] * precision / 2;
+    FOR_LANES(lane) {
+      double exponent = offset + scale * noise[i * kLanes + lane];
+      if constexpr (kWithSignal) exponent += precision * signal[i * kLanes + lane];
+      later[lane] = ratio[lane] = skip * ratio[lane] + join * Exp(exponent) * later[lane];
+    }
+    if (slot > 0) continue;
+    FOR_LANES(lane) {
+      log_divisor[lane] += Log(ratio[lane]);
+      ratio[lane] = 1 / ratio[lane];
+    }
+    for (size_t row = 0; row < b; ++row) FOR_LANES(lane) ring[row * kLanes + lane] *= ratio[lane];
+    FOR_LANES(lane) ratio[lane] = 1;
+  }
+  for (size_t wait = 1; wait < b; ++wait) {
+    FOR_LANES(lane) ratio[lane] += join * ring[wait * kLanes + lane];
+  }
+  const double odds = 1 + (b - 1) * join;
+  FOR_LANES(lane) out[lane] = log_divisor[lane] + Log(ratio[lane] / odds);
+}
+
+// Whether the rescaled ratios stay far inside the range of doubles for any draw. Over b steps a
+// ratio falls by at most (1 - p)^b, and rises by at most b times the largest exponential.
+bool CanRescale(const Model& model, double sigma) {
+  const auto bands = model.bands;
+  const double largest_noise = kLargestNormal * std::accumulate(bands.begin(), bands.end(), 0.0);
+  // A column meets at most two columns of a pattern.
+  const double largest_signal = 2 * model.Overlaps(0)[0];
+  const double largest_exponent = (largest_noise + largest_signal / sigma) / sigma;
+  return largest_exponent - 2 * bands.size() * model.log_skip < 600;
+}
+
+template <bool kWithSignal>
+HUSHGRAD_INLINE void LogRatio(const Model& model, const double* signal, const double* noise,
+                              double sigma, double* ring, double* out) {
+  if (CanRescale(model, sigma)) {
+    LogRatioRescaled<kWithSignal>(model, signal, noise, sigma, ring, out);
+  } else {
+    LogRatioInLogs<kWithSignal>(model, signal, noise, sigma, ring, out);
+  }
 }
 
 HUSHGRAD_VECTORIZED void RemoveLosses(const Model& model, const double* signal, const double* noise,

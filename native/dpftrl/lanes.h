@@ -31,11 +31,8 @@ HUSHGRAD_INLINE double Horner([[maybe_unused]] double x, double lowest, Higher..
   }
 }
 
-// e^x for x <= 0, to a relative error of 1e-14. Below -700 it stays at e^-700.
-HUSHGRAD_INLINE double ExpOfNegative(double x) {
-  // Magnitudes order as their bits do. A mask, unlike a comparison, cannot be turned into a branch.
-  const int64_t excess = Bits(std::fabs(x)) - Bits(700.0);
-  x = -FromBits(Bits(700.0) + (excess & (excess >> 63)));
+// e^x for |x| <= 700, to a relative error of 1e-14.
+HUSHGRAD_INLINE double Exp(double x) {
   // Adding 1.5 * 2^52 rounds to an integer, and leaves that integer in the low bits.
   constexpr double kRounder = 0x1.8p52;
   const double rounded = x * std::numbers::log2e + kRounder, twos = rounded - kRounder;
@@ -43,6 +40,13 @@ HUSHGRAD_INLINE double ExpOfNegative(double x) {
   const double sum = Horner(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
                             1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800);
   return FromBits(Bits(sum) + (Bits(rounded) << 52));
+}
+
+// e^x for x <= 0. Below -700 it stays at e^-700.
+HUSHGRAD_INLINE double ExpOfNegative(double x) {
+  // Magnitudes order as their bits do. A mask, unlike a comparison, cannot be turned into a branch.
+  const int64_t excess = Bits(std::fabs(x)) - Bits(700.0);
+  return Exp(-FromBits(Bits(700.0) + (excess & (excess >> 63))));
 }
 
 // ln x for a positive normal x, to a relative error of 1e-14.
@@ -62,6 +66,9 @@ HUSHGRAD_INLINE double LogAddExp(double a, double b) {
   return Max(a, b) + Log(1 + ExpOfNegative(-std::fabs(a - b)));
 }
 
+// No normal draw is larger. Beyond it, a pair has a mass of 2^-53.
+constexpr double kLargestNormal = 8.58;
+
 // One xoshiro256++ generator a lane (Blackman and Vigna 2021). These draws price a mechanism and
 // never touch data, so they need not be secret.
 class Generators {
@@ -79,8 +86,7 @@ class Generators {
   // Uniform on (0, 1): the midpoints of 2^52 equal cells.
   HUSHGRAD_INLINE double Uniform(size_t lane) { return OneToTwo(Next(lane)) - (1 - 0x1p-53); }
 
-  // Fills an even number of rows with standard normals, by Box and Muller's method. A pair's
-  // radius reaches 8.57, beyond which lies a mass of 2^-53.
+  // Fills an even number of rows with standard normals, by Box and Muller's method.
   HUSHGRAD_INLINE void Normals(double* __restrict out, size_t rows) {
     for (size_t row = 0; row < rows; row += 2, out += 2 * kLanes) {
       FOR_LANES(lane) {

@@ -1,5 +1,9 @@
 import { AccountingError } from '../../errors';
 
+// Bound once: in a vm context, such as jest's, looking up a global costs more than a sample does.
+const { abs, ceil, exp, max } = Math;
+const { isFinite } = Number;
+
 /** Covers the rounding in a sampled loss, relative to 1 + |loss|. */
 const LOSS_MARGIN = 1e-9;
 
@@ -24,14 +28,12 @@ export class LossHistogram {
   add(losses: Float64Array, logWeights?: Float64Array): void {
     for (let i = 0; i < losses.length; i++) {
       const loss = losses[i];
-      if (!Number.isFinite(loss) || (logWeights && !Number.isFinite(logWeights[i]))) {
+      if (!isFinite(loss) || (logWeights && !isFinite(logWeights[i]))) {
         throw new AccountingError('A sampled privacy loss is not finite, so there is no bound.');
       }
-      const raised = Math.max(this.floor, loss + LOSS_MARGIN * (1 + Math.abs(loss)));
-      while (Math.abs(raised) >= this.reach * this.step) this.coarsen();
-      this.weights[this.reach + Math.ceil(raised / this.step)] += logWeights
-        ? Math.exp(logWeights[i])
-        : 1;
+      const raised = max(this.floor, loss + LOSS_MARGIN * (1 + abs(loss)));
+      while (abs(raised) >= this.reach * this.step) this.coarsen();
+      this.weights[this.reach + ceil(raised / this.step)] += logWeights ? exp(logWeights[i]) : 1;
     }
   }
 
@@ -40,7 +42,7 @@ export class LossHistogram {
     this.weights = new Float64Array(fine.length);
     this.step *= 2;
     for (let i = 0; i < fine.length; i++) {
-      if (fine[i] > 0) this.weights[reach + Math.ceil((i - reach) / 2)] += fine[i];
+      if (fine[i] > 0) this.weights[reach + ceil((i - reach) / 2)] += fine[i];
     }
   }
 
@@ -54,7 +56,7 @@ export class LossHistogram {
   /** Entry j is the sum of weight·(1 − e^(ε − loss))₊ at ε = j·step. The last is 0. */
   hockeySticks(): Float64Array {
     const sums = new Float64Array(this.reach + 1);
-    const [kept, gained] = [Math.exp(-this.step), -Math.expm1(-this.step)];
+    const [kept, gained] = [exp(-this.step), -Math.expm1(-this.step)];
     let above = 0;
     for (let j = this.reach - 1; j >= 0; j--) {
       above += this.weights[this.reach + j + 1];

@@ -1,3 +1,4 @@
+import type { LossDistribution } from '../../../lib/accounting';
 import { BLOCK } from '../../../lib/accounting/dpftrl/addon';
 import type { LossModel } from '../../../lib/accounting/dpftrl/sampling';
 
@@ -93,4 +94,19 @@ export function quadrature(
     mixture.map(([weight]) => weight),
   );
   return total;
+}
+
+export function deltaOf(
+  { lowestLoss, step, masses, infinityMass }: LossDistribution,
+  epsilon: number,
+): number {
+  return masses.reduce(
+    (sum, mass, i) => sum + mass * Math.max(0, -Math.expm1(epsilon - lowestLoss - i * step)),
+    infinityMass,
+  );
+}
+
+export function expectBetween(value: number, low: number, high: number): void {
+  expect(value).toBeGreaterThanOrEqual(low);
+  expect(value).toBeLessThanOrEqual(high);
 }

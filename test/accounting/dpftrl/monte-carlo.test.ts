@@ -11,7 +11,6 @@ import {
   epsilonBudget,
   identityStrategy,
   lambdaCgdStrategy,
-  type LossDistribution,
 } from '../../../lib/accounting';
 import { addon } from '../../../lib/accounting/dpftrl/addon';
 import { minSepModel } from '../../../lib/accounting/dpftrl/b-min-sep';
@@ -27,26 +26,11 @@ import { tiltedAnswer } from '../../../lib/accounting/dpftrl/tilting';
 import { resolveSettings } from '../../../lib/accounting/settings';
 import { runSync } from '../../../lib/accounting/task';
 import { resolveStrategy } from '../../../lib/strategies';
-import { draw, hockeyStick } from './losses';
+import { deltaOf, draw, expectBetween, hockeyStick } from './losses';
 
 const coarse = { mcResolution: 1e-3 };
 const defaults = resolveSettings('test');
 const at = (delta: number) => ({ metric: 'epsilon', delta }) as const;
-
-function deltaOf(
-  { lowestLoss, step, masses, infinityMass }: LossDistribution,
-  epsilon: number,
-): number {
-  return masses.reduce(
-    (sum, mass, i) => sum + mass * Math.max(0, -Math.expm1(epsilon - lowestLoss - i * step)),
-    infinityMass,
-  );
-}
-
-function expectBetween(value: number, low: number, high: number): void {
-  expect(value).toBeGreaterThanOrEqual(low);
-  expect(value).toBeLessThanOrEqual(high);
-}
 
 const lambdaRun = (sigma: number, bins: number, lambda = 0.9): DpProcess =>
   dpftrl.ballsInBins(dpftrl.mfGaussian(sigma, lambdaCgdStrategy({ lambda })), {

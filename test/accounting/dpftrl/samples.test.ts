@@ -157,6 +157,7 @@ describe('b-min-sep', () => {
     [0.3, 0.7],
     [1, 0.7],
     [0.01, 0.15],
+    [0.3, 0.06],
   ])('the likelihood ratio is the sum over all patterns, at p = %d and σ = %d', (p, sigma) => {
     const strategy = banded([1, -0.5, 0.4], 10);
     const y = Array.from({ length: 10 }, (_, t) => 2 * Math.sin(t * t + 1));

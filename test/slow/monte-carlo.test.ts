@@ -1,0 +1,73 @@
+// Monte Carlo at its default settings, which takes millions of samples.
+import {
+  bandMfStrategy,
+  calibrate,
+  dpftrl,
+  type DpProcess,
+  dpsgd,
+  epsilonBudget,
+  identityStrategy,
+  lambdaCgdStrategy,
+} from '../../lib/accounting';
+import { minSepModel } from '../../lib/accounting/dpftrl/b-min-sep';
+import { binModel, sampledAnswer } from '../../lib/accounting/dpftrl/balls-in-bins';
+import { plainAnswer } from '../../lib/accounting/dpftrl/bounds';
+import { resolveSettings } from '../../lib/accounting/settings';
+import { runSync } from '../../lib/accounting/task';
+import { resolveStrategy } from '../../lib/strategies';
+import { deltaOf, expectBetween } from '../accounting/dpftrl/losses';
+
+const query = { metric: 'epsilon', delta: 1e-5 } as const;
+const defaults = resolveSettings('test');
+const lambdaRun = (sigma: number, bins: number): DpProcess =>
+  dpftrl.ballsInBins(dpftrl.mfGaussian(sigma, lambdaCgdStrategy({ lambda: 0.9 })), {
+    bins,
+    steps: 4 * bins,
+  });
+
+test('both samplers are a little below the bounds of Opake 0.16.1', () => {
+  const noise = dpftrl.mfGaussian(1, bandMfStrategy({ bands: 8 }));
+  const minSep = dpftrl.bMinSep(noise, { participationRate: 0.02, steps: 128 });
+  expectBetween(minSep.epsilonAt(1e-5), 0.95 * 4.1019, 4.1019);
+  expectBetween(lambdaRun(2, 100).epsilonAt(1e-5), 0.95 * 2.2276, 2.2276);
+});
+
+test('the confidence band gives the ε that NumPy did, 4.24, to within sampling error', () => {
+  const { remove } = lambdaRun(2, 20).pld({ mcResolution: 5e-6 });
+  expect(deltaOf(remove, 4.16)).toBeGreaterThan(1e-5);
+  expect(deltaOf(remove, 4.32)).toBeLessThan(1e-5);
+});
+
+test('b-min-sep with one band is just above Poisson sampling', () => {
+  const exact = dpsgd.poisson(dpsgd.gaussian(0.8), { sampleRate: 0.05 }).repeat(50).epsilonAt(1e-5);
+  const model = minSepModel(resolveStrategy(identityStrategy(), { steps: 50 }), 0.05);
+  expectBetween(runSync(plainAnswer(model, 0.8, query, defaults)), exact, 1.12 * exact);
+});
+
+test.each([
+  [0.3, 8],
+  [0.7, 64],
+  [1, 2],
+  [3, 30],
+  [20, 8],
+])(
+  'tilting is just above the exact identity at σ = %d with %i bins, for every seed',
+  (sigma, bins) => {
+    const exact = dpsgd.kOutOfT(dpsgd.gaussian(sigma), { k: 1, t: bins }).epsilonAt(1e-5);
+    const model = binModel(resolveStrategy(identityStrategy(), { steps: bins }), bins);
+    for (const seed of [1, 2, 3]) {
+      expectBetween(
+        runSync(sampledAnswer(model, sigma, query, { ...defaults, seed })),
+        exact,
+        1.12 * exact,
+      );
+    }
+  },
+);
+
+test('a calibrated σ holds on fresh draws', () => {
+  const run = (sigma: number): DpProcess => lambdaRun(sigma, 20);
+  const { param } = calibrate(epsilonBudget(3, 1e-5), run, { min: 0.3, max: 30 });
+  expectBetween(run(param).epsilonAt(1e-5), 2.9, 3);
+  expectBetween(run(param).epsilonAt(1e-5, { seed: 1234, mcResolution: 1e-7 }), 2.85, 3);
+});
