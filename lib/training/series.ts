@@ -2,7 +2,8 @@ import { type ProcessJSON, processFromJSON } from '../accounting';
 import type { Task } from '../accounting/task';
 import { ConfigurationError } from '../errors';
 import { Plan } from './plan/plan';
-import { type Pricing, epsilonOf } from './plan/pricing';
+import { type Pricing, worstOf } from './plan/pricing';
+import { atNearbySizes } from './plan/truncation';
 import { type Report, type Spent, readReport } from './report';
 
 /** The place of a run among several on the same data. */
@@ -62,8 +63,8 @@ export function* addToSeries(
   const own = processFromJSON(pricing.process);
   if (before.process && JSON.stringify(next) === JSON.stringify(own)) {
     const { delta } = pricing;
-    const all = processFromJSON(before.process).compose(own);
-    const epsilon = yield* epsilonOf(all, delta);
+    const composed = processFromJSON(before.process).compose(own);
+    const { process: all, epsilon } = yield* worstOf(atNearbySizes(composed), delta);
     const failureProbability = all.failureProbability();
     return {
       total: { epsilon, delta, runs, method: 'pld', failureProbability, process: all.toJSON() },

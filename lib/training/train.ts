@@ -5,7 +5,7 @@ import type { Checkpoint } from './checkpoint/checkpoint';
 import { writeCheckpointFile } from './checkpoint/file';
 import type { FunctionModel } from './model';
 import type { TrainOptions, TrainingData } from './options';
-import type { Pricing } from './plan/pricing';
+import { atNearbySizes } from './plan/truncation';
 import { Progress, isTerminal, showComparison, withAccountingProgress } from './progress';
 import { type Report, makeReport } from './report';
 import { type Prepared, setUp } from './set-up';
@@ -21,12 +21,15 @@ export interface Run {
 const TURN_MS = 10;
 
 /** ε after a number of steps. Only Poisson DP-SGD is priced by the step. */
-function epsilonByStep(pricing: Pricing): ((step: number) => number) | undefined {
-  if (pricing.sampling.kind !== 'poisson') return undefined;
-  const { version, process } = pricing.process;
+function epsilonByStep({ choice, request }: Prepared): ((step: number) => number) | undefined {
+  const { sampling, delta, accountantSettings } = choice;
+  if (sampling.kind !== 'poisson') return undefined;
+  const { version, process } = choice.process;
   const single = process.kind === 'composition' ? process.terms[0].process : process;
-  const oneStep = processFromJSON({ version, process: single });
-  return (step) => oneStep.repeat(step).epsilonAt(pricing.delta, pricing.accountantSettings);
+  const sizes = [request.datasetSize, request.datasetSize + 1];
+  const variants = atNearbySizes(processFromJSON({ version, process: single }), sizes);
+  return (step) =>
+    Math.max(...variants.map((one) => one.repeat(step).epsilonAt(delta, accountantSettings)));
 }
 
 /** Takes the steps that are left, or stops at the signal. */
@@ -38,7 +41,7 @@ async function runSteps(
   const { plan, learner, objective, dataset, users, validationData, identity, resumed } = prepared;
   const { checkpoint, signal, onStep } = options;
   const { steps } = plan;
-  const epsilonAfter = epsilonByStep(prepared.choice) ?? ((): number => plan.epsilon);
+  const epsilonAfter = epsilonByStep(prepared) ?? ((): number => plan.epsilon);
   const epoch = Math.max(1, Math.round(prepared.request.datasetSize / plan.expectedBatchSize));
   const validateEvery = options.validation?.everySteps ?? epoch;
   const saveEvery = checkpoint?.everySteps ?? epoch;
@@ -112,7 +115,7 @@ export async function train(
     ? withAccountingProgress((onProgress) => setUp(model, data, options, onProgress))
     : setUp(model, data, options));
   const { request, choice, circumstances, learner } = prepared;
-  const soFar = epsilonByStep(choice);
+  const soFar = epsilonByStep(prepared);
   let progress: Progress | undefined;
   try {
     if (shown) {

@@ -2,6 +2,8 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 
+jest.setTimeout(180_000);
+
 test.each(['poisson', 'bandMf'])('%s keeps memory flat over 10,000 steps', async (mechanism) => {
   const program = join(__dirname, '..', 'training', 'long-run.ts');
   const flags = ['--expose-gc', '--import', 'tsx'];

@@ -186,6 +186,12 @@ describe('DP-FTRL', () => {
     expect(runOf('test', run.process).steps).toBe(kind === 'ballsInBins' ? 24 : 21);
   });
 
+  test('a run with too many bins for Monte Carlo still has a default sampler', () => {
+    const privacy = { noiseMultiplier: 2, delta, strategy: lambdaCgdStrategy({ lambda: 0.5 }) };
+    const run = plan({ datasetSize: 5000, batchSize: 1, epochs: 1, privacy });
+    expect(run.sampling).toEqual({ kind: 'sequential', minSep: 5000, maxParticipations: 1 });
+  });
+
   test("the optimizer's momentum and schedule shape the strategy", () => {
     const learningRate = linear({ from: 1, steps: 24 });
     const optimizer = sgd({ learningRate, momentum: 0.9 });

@@ -87,6 +87,24 @@ describe('several runs on the same data', () => {
     expect(fifth.total!.epsilon).toBeCloseTo(epsilon + fourth.epsilon + fifth.epsilon, 12);
   });
 
+  test('with truncation, cover both sizes of the dataset, as does ε so far', async () => {
+    const worst = (steps: number): number =>
+      Math.max(
+        ...[64, 65].map((datasetSize) => {
+          const cut = { sampleRate: 1 / 8, truncatedBatchSize: 10, datasetSize };
+          return dpsgd.poisson(dpsgd.gaussian(2), cut).repeat(steps).epsilonAt(delta);
+        }),
+      );
+    const truncated = { ...privacy, ...MECHANISMS.truncated };
+    const followedBy = [plan({ datasetSize: 64, batchSize: 8, steps: 24, privacy: truncated })];
+    const onStep = jest.fn();
+    const after = await reportOf({ privacy: { ...truncated, followedBy }, onStep });
+    const { total } = await reportOf({ privacy: { ...truncated, after } });
+    expect(onStep.mock.calls[4][0].epsilon).toBe(worst(5));
+    expect(total!.method).toBe('pld');
+    expect(total!.epsilon).toBeGreaterThanOrEqual(worst(48));
+  });
+
   test('draw different noise even from one key', async () => {
     const [a, b] = [linearModel(), linearModel()];
     const { report } = await train(a, data, settings());

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
+import { filledTensor } from '../../backend';
 import { ConfigurationError, checkInteger, checkOptions, describe } from '../../errors';
 
 export type NumberArray =
@@ -69,12 +70,16 @@ function arrayReader(name: string, values: NumberArray, fullShape: number[]): Co
   const width = tf.util.sizeFromShape(shape);
   const dtype = types.isInt32Array(values) ? 'int32' : 'float32';
   const gather = (indices: Int32Array): tf.Tensor => {
-    const batch = new (dtype === 'int32' ? Int32Array : Float32Array)(indices.length * width);
-    for (let row = 0; row < indices.length; row++) {
-      const start = indices[row] * width;
-      if (width === 1) batch[row] = values[start];
-      else batch.set(values.subarray(start, start + width), row * width);
-    }
+    const fill = (batch: Float32Array | Int32Array): void => {
+      for (let row = 0; row < indices.length; row++) {
+        const start = indices[row] * width;
+        if (width === 1) batch[row] = values[start];
+        else batch.set(values.subarray(start, start + width), row * width);
+      }
+    };
+    if (dtype === 'float32') return filledTensor([indices.length, ...shape], fill);
+    const batch = new Int32Array(indices.length * width);
+    fill(batch);
     return tf.tensor(batch, [indices.length, ...shape], dtype);
   };
   return { name, rows, shape, dtype, gather };

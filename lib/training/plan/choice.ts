@@ -19,7 +19,7 @@ import { MAX_STEPS } from '../../strategies/participation';
 import { type Pricing, price } from './pricing';
 import type { Sampling } from './privacy';
 import type { Request } from './request';
-import { schemeOf } from './schemes';
+import { canAmplifyBins, schemeOf } from './schemes';
 
 /** One row of the table behind `strategy: 'auto'`. */
 export interface Candidate {
@@ -99,7 +99,8 @@ function* compare(request: Request): Task<Choice> {
     }
     const { row, strategy } = least(ranked);
     const best = least(amplified);
-    if (row.error < best.row.error || (limit < widest && best === amplified.at(-1))) {
+    const mayWin = row.error < best.row.error || (limit < widest && best === amplified.at(-1));
+    if (mayWin && canAmplifyBins(request)) {
       amplified.push(yield* enter(row.mechanism, 'ballsInBins', strategy));
     }
   }

@@ -33,11 +33,23 @@ export interface Pricing {
 
 const NOISE_RANGE = { min: 0.05, max: 1e5 };
 
-export function epsilonOf(process: DpProcess, delta: number): Task<number> {
+function epsilonOf(process: DpProcess, delta: number): Task<number> {
   return perform({
     sync: () => process.epsilonAt(delta),
     async: (control) => process.epsilonAtAsync(delta, control),
   });
+}
+
+/** The one of `processes` that has the largest ε. */
+export function* worstOf(
+  processes: DpProcess[],
+  delta: number,
+): Task<{ process: DpProcess; epsilon: number }> {
+  const bounds = [];
+  for (const process of processes) {
+    bounds.push({ process, epsilon: yield* epsilonOf(process, delta) });
+  }
+  return bounds.reduce((worst, next) => (next.epsilon > worst.epsilon ? next : worst));
 }
 
 function* solve(
@@ -114,11 +126,8 @@ export function* price(scheme: Scheme, privacy: CheckedPrivacy): Task<Pricing> {
       steps = Math.min(steps, yield* mostSteps(scheme, family, privacy));
     }
   }
-  const bounds = [];
-  for (const process of scheme.families.map((family) => family(noiseMultiplier, steps))) {
-    bounds.push({ process, epsilon: yield* epsilonOf(process, delta) });
-  }
-  const { process, epsilon } = bounds.reduce((a, b) => (b.epsilon > a.epsilon ? b : a));
+  const processes = scheme.families.map((family) => family(noiseMultiplier, steps));
+  const { process, epsilon } = yield* worstOf(processes, delta);
   return {
     epsilon,
     delta,

@@ -1,4 +1,5 @@
 import { type DpProcess, dpftrl, dpsgd } from '../../accounting';
+import { checkBinLimits } from '../../accounting/dpftrl/pairings';
 import { ConfigurationError } from '../../errors';
 import { workloadOf } from '../../optimizers';
 import { type Strategy, bandsOf, withDefaultWorkload } from '../../strategies';
@@ -121,12 +122,28 @@ function separated(request: Request, given: Strategy, kind: 'cyclicPoisson' | 'b
   };
 }
 
+function binsOf(request: Request): { bins: number; steps: number; epochs: number } {
+  const bins = Math.round(request.datasetSize / request.batchSize);
+  const steps = stepsOf(request, bins);
+  return { bins, steps, epochs: Math.ceil(steps / bins) };
+}
+
+/** Whether the run is within the limits of the accountant for balls in bins. */
+export function canAmplifyBins(request: Request): boolean {
+  const { bins, epochs } = binsOf(request);
+  try {
+    checkBinLimits(bins, bins * epochs);
+    return true;
+  } catch (error) {
+    if (error instanceof ConfigurationError) return false;
+    throw error;
+  }
+}
+
 /** The samplers that keep each record in one of the batches of an epoch. */
 function binned(request: Request, given: Strategy, kind: 'ballsInBins' | 'sequential'): Scheme {
-  const { datasetSize, batchSize } = request;
-  const bins = Math.round(datasetSize / batchSize);
-  const steps = stepsOf(request, bins);
-  const epochs = Math.ceil(steps / bins);
+  const { datasetSize } = request;
+  const { bins, steps, epochs } = binsOf(request);
   const common = { steps, expectedBatchSize: honoured(request, { kind }, datasetSize / bins) };
   if (kind === 'sequential') {
     const pattern = { minSep: bins, maxParticipations: epochs };
@@ -156,7 +173,8 @@ function validSampling(request: Request, strategy?: Strategy): [Sampling['kind']
 
 export function schemeOf(request: Request, strategy?: Strategy, chosen?: Sampling): Scheme {
   const [valid, noise] = validSampling(request, strategy);
-  const sampling = chosen ?? ({ kind: valid[0] } as Sampling);
+  const kind = valid[0] === 'ballsInBins' && !canAmplifyBins(request) ? 'sequential' : valid[0];
+  const sampling = chosen ?? ({ kind } as Sampling);
   if (!valid.includes(sampling.kind)) {
     throw new ConfigurationError(
       `No accountant covers sampling '${sampling.kind}' with ${noise}. ` +
