@@ -12,6 +12,7 @@ const entries = {
   accounting: 'accounting/index',
   dpsgd: 'dpsgd',
   dpftrl: 'dpftrl',
+  auditing: 'auditing/index',
 };
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
