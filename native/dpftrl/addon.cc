@@ -76,6 +76,7 @@ Samples ReadSamples(const Napi::CallbackInfo& info, size_t first, size_t count) 
   Require((samples.losses.empty() || samples.losses.size() == count) &&
               samples.log_weights.size() == samples.losses.size(),
           "losses and logWeights must be empty or have one entry a sample");
+  Require(samples.tilt >= 0, "tilt must not be negative");
   return samples;
 }
 
@@ -140,12 +141,14 @@ Napi::Value BallsInBins(const Napi::CallbackInfo& info) {
 Napi::Value BMinSep(const Napi::CallbackInfo& info) {
   const auto bands = Elements<double>(info[0], "bands");
   const size_t steps = Integer(info[1], "steps", 1, kMaxSteps);
-  const double join = Number(info[2], "joinProbability");
+  const auto joins = Elements<double>(info[2], "joinProbabilities");
   Require(!bands.empty() && bands.size() <= std::min<size_t>(steps, kMaxBands),
           "there are too few or too many bands");
-  Require(join > 0 && join <= 1, "joinProbability must be in (0, 1]");
+  Require(joins.size() == 2, "joinProbabilities must be the true one and the tilted one");
+  const double join = joins[0], tilted = joins[1];
+  Require(join > 0 && join <= tilted && tilted <= 1, "joinProbabilities must rise within (0, 1]");
   const Batch batch = ReadBatch(info, steps);
-  return Run(info, [=] { SampleBMinSep(bands, steps, join, batch); });
+  return Run(info, [=] { SampleBMinSep(bands, steps, join, tilted, batch); });
 }
 
 Napi::Object Register(Napi::Env env, Napi::Object exports) {

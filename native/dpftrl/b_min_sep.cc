@@ -1,5 +1,6 @@
 // b-min-sep sampling with a warm start (Dong and Ganesh 2026, arXiv:2602.09338). The columns of
 // one pattern do not overlap, so the likelihood ratio, a sum over all patterns, is a recurrence.
+// docs/dp-ftrl.md derives the tilts.
 #include <numeric>
 
 #include "dpftrl/monte_carlo.h"
@@ -16,7 +17,7 @@ struct Model {
   double join, log_join, log_skip;
   // Row r holds the inner products of a column that is cut to r + 1 entries with the columns from
   // b - 1 steps before it to b - 1 steps after it.
-  std::vector<double> overlaps;
+  std::span<const double> overlaps;
 
   // Indexed by the distance from `step`, which may be negative.
   HUSHGRAD_INLINE const double* Overlaps(size_t step) const {
@@ -34,6 +35,19 @@ std::vector<double> OverlapTable(std::span<const double> bands) {
     for (size_t j = 0; j < b; ++j) row[b - 1 + r - j] += bands[r] * bands[j];
   }
   return table;
+}
+
+// The inner product of each column with the mean of C x.
+std::vector<double> MeanSignal(const Model& model) {
+  const ptrdiff_t b = model.bands.size(), steps = model.steps;
+  const double rate = model.join / (1 + (b - 1) * model.join);
+  std::vector<double> signal(steps);
+  for (ptrdiff_t step = 0; step < steps; ++step) {
+    const double* overlaps = model.Overlaps(step);
+    signal[step] = rate * std::accumulate(overlaps - std::min(b - 1, step),
+                                          overlaps + std::min(b, steps - step), 0.0);
+  }
+  return signal;
 }
 
 // noise[i] is the inner product of column i with standard normal noise.
@@ -80,13 +94,22 @@ HUSHGRAD_VECTORIZED void DrawSignal(const Model& model, uint64_t stream, uint64_
   }
 }
 
-// The log likelihood ratio of sigma * noise, plus `signal` if there is one. `ring` has b rows: the
-// log ratios of what is left of the run, for a record that is free from each of the next b steps.
-template <bool kWithSignal>
-HUSHGRAD_INLINE void LogRatioInLogs(const Model& model, const double* signal, const double* noise,
-                                    double sigma, double* __restrict ring, double* __restrict out) {
+// The inner products of an output with the columns: gain * signal + sigma * noise.
+struct Output {
+  const double* signal;
+  double gain;
+  const double* noise;
+  double sigma;
+};
+
+// The log likelihood ratio of an output. `ring` has b rows: the log ratios of what is left of the
+// run, for a record that is free from each of the next b steps.
+HUSHGRAD_INLINE void LogRatioInLogs(const Model& model, const Output& output,
+                                    double* __restrict ring, double* __restrict out) {
   const size_t b = model.bands.size();
-  const double scale = 1 / sigma, precision = scale * scale, log_skip = model.log_skip;
+  const double *signal = output.signal, *noise = output.noise;
+  const double scale = 1 / output.sigma, precision = scale * scale, pull = output.gain * precision,
+               log_skip = model.log_skip;
   std::fill_n(ring, b * kLanes, 0.0);
   double ratio[kLanes] = {};
   for (size_t i = model.steps, slot = i % b; i-- > 0;) {
@@ -95,7 +118,7 @@ HUSHGRAD_INLINE void LogRatioInLogs(const Model& model, const double* signal, co
     const double offset = model.log_join - model.Overlaps(i)[0] * precision / 2;
     FOR_LANES(lane) {
       double joined = offset + scale * noise[i * kLanes + lane] + later[lane];
-      if constexpr (kWithSignal) joined += precision * signal[i * kLanes + lane];
+      joined += pull * signal[i * kLanes + lane];
       later[lane] = ratio[lane] = LogAddExp(log_skip + ratio[lane], joined);
     }
   }
@@ -108,12 +131,11 @@ HUSHGRAD_INLINE void LogRatioInLogs(const Model& model, const double* signal, co
 
 // The same recurrence with one exponential a step and no logarithm. `ring` holds the ratios
 // themselves, and is divided by the latest every b steps.
-template <bool kWithSignal>
-HUSHGRAD_INLINE void LogRatioRescaled(const Model& model, const double* signal, const double* noise,
-                                      double sigma, double* __restrict ring,
-                                      double* __restrict out) {
+HUSHGRAD_INLINE void LogRatioRescaled(const Model& model, const Output& output,
+                                      double* __restrict ring, double* __restrict out) {
   const size_t b = model.bands.size();
-  const double scale = 1 / sigma, precision = scale * scale;
+  const double *signal = output.signal, *noise = output.noise;
+  const double scale = 1 / output.sigma, precision = scale * scale, pull = output.gain * precision;
   const double join = model.join, skip = 1 - join;
   std::fill_n(ring, b * kLanes, 1.0);
   double ratio[kLanes], log_divisor[kLanes] = {};
@@ -124,7 +146,7 @@ HUSHGRAD_INLINE void LogRatioRescaled(const Model& model, const double* signal, 
     const double offset = -model.Overlaps(i)[0] * precision / 2;
     FOR_LANES(lane) {
       double exponent = offset + scale * noise[i * kLanes + lane];
-      if constexpr (kWithSignal) exponent += precision * signal[i * kLanes + lane];
+      exponent += pull * signal[i * kLanes + lane];
       later[lane] = ratio[lane] = skip * ratio[lane] + join * Exp(exponent) * later[lane];
     }
     if (slot > 0) continue;
@@ -144,59 +166,82 @@ HUSHGRAD_INLINE void LogRatioRescaled(const Model& model, const double* signal, 
 
 // Whether the rescaled ratios stay far inside the range of doubles for any draw. Over b steps a
 // ratio falls by at most (1 - p)^b, and rises by at most b times the largest exponential.
-bool CanRescale(const Model& model, double sigma) {
+bool CanRescale(const Model& model, const Output& output) {
   const auto bands = model.bands;
   const double largest_noise = kLargestNormal * std::accumulate(bands.begin(), bands.end(), 0.0);
   // A column meets at most two columns of a pattern.
-  const double largest_signal = 2 * model.Overlaps(0)[0];
-  const double largest_exponent = (largest_noise + largest_signal / sigma) / sigma;
+  const double largest_signal = (2 * std::fabs(output.gain) + 0.5) * model.Overlaps(0)[0];
+  const double largest_exponent = (largest_noise + largest_signal / output.sigma) / output.sigma;
   return largest_exponent - 2 * bands.size() * model.log_skip < 600;
 }
 
-template <bool kWithSignal>
-HUSHGRAD_INLINE void LogRatio(const Model& model, const double* signal, const double* noise,
-                              double sigma, double* ring, double* out) {
-  if (CanRescale(model, sigma)) {
-    LogRatioRescaled<kWithSignal>(model, signal, noise, sigma, ring, out);
+HUSHGRAD_VECTORIZED void LogRatio(const Model& model, const Output& output, double* ring,
+                                  double* out) {
+  if (CanRescale(model, output)) {
+    LogRatioRescaled(model, output, ring, out);
   } else {
-    LogRatioInLogs<kWithSignal>(model, signal, noise, sigma, ring, out);
+    LogRatioInLogs(model, output, ring, out);
   }
 }
 
-HUSHGRAD_VECTORIZED void RemoveLosses(const Model& model, const double* signal, const double* noise,
-                                      double sigma, double* ring, double* losses) {
-  LogRatio<true>(model, signal, noise, sigma, ring, losses);
+// The record joins as `tilted` says, and weighs 1 + tilt times what it should.
+void RemoveLosses(const Model& model, const Model& tilted, const Batch& batch, size_t block,
+                  const double* noise, double* signal, double* ring) {
+  const double gain = 1 + batch.remove.tilt;
+  double* losses = &batch.remove.losses[block * kLanes];
+  double* log_weights = &batch.remove.log_weights[block * kLanes];
+  DrawSignal(tilted, batch.stream, batch.first_block + block, signal);
+  LogRatio(model, {signal, gain, noise, batch.sigma}, ring, losses);
+  if (gain == 1 && tilted.join == model.join) {
+    std::fill_n(log_weights, kLanes, 0.0);
+    return;
+  }
+  LogRatio(tilted, {signal, 1, noise, batch.sigma / gain}, ring, log_weights);
+  FOR_LANES(lane) log_weights[lane] = losses[lane] - log_weights[lane];
 }
 
-HUSHGRAD_VECTORIZED void AddLosses(const Model& model, const double* noise, double sigma,
-                                   double* ring, double* losses) {
-  LogRatio<false>(model, nullptr, noise, sigma, ring, losses);
-  FOR_LANES(lane) losses[lane] = -losses[lane];
+// The record is absent, and the output is moved away from the mean of C x by `tilt` times that.
+// `mean_signal` has a value for every lane.
+void AddLosses(const Model& model, const double* mean_signal, const Batch& batch, size_t block,
+               const double* noise, double* ring) {
+  const double tilt = batch.add.tilt, sigma = batch.sigma;
+  const double rate = model.join / (1 + (model.bands.size() - 1) * model.join);
+  double* losses = &batch.add.losses[block * kLanes];
+  double* log_weights = &batch.add.log_weights[block * kLanes];
+  LogRatio(model, {mean_signal, -tilt, noise, sigma}, ring, losses);
+  double total[kLanes] = {};
+  for (size_t i = 0; tilt > 0 && i < model.steps * kLanes; i += kLanes) {
+    FOR_LANES(lane) total[lane] += sigma * noise[i + lane] - tilt / 2 * mean_signal[i + lane];
+  }
+  FOR_LANES(lane) {
+    losses[lane] = -losses[lane];
+    log_weights[lane] = tilt * rate * total[lane] / (sigma * sigma);
+  }
 }
 
 }  // namespace
 
 void SampleBMinSep(std::span<const double> bands, size_t steps, double join_probability,
-                   const Batch& batch) {
-  const Model model{bands,
-                    steps,
-                    join_probability,
-                    std::log(join_probability),
-                    std::max(kLogZero, std::log1p(-join_probability)),
-                    OverlapTable(bands)};
+                   double tilted_join_probability, const Batch& batch) {
+  const std::vector<double> overlaps = OverlapTable(bands);
+  const auto joining = [&](double p) {
+    return Model{bands, steps, p, std::log(p), std::max(kLogZero, std::log1p(-p)), overlaps};
+  };
+  const Model model = joining(join_probability), tilted = joining(tilted_join_probability);
+  std::vector<double> mean_signal;
+  if (!batch.add.losses.empty()) {
+    for (const double value : MeanSignal(model))
+      mean_signal.insert(mean_signal.end(), kLanes, value);
+  }
   const size_t size = steps * kLanes;
   ForEachBlock(batch.blocks, 2 * steps + 1 + bands.size(), [&](size_t block, double* scratch) {
     double* noise = batch.noise.empty() ? scratch : &batch.noise[block * size];
     double *work = scratch + size, *ring = work + size + kLanes;
-    const uint64_t position = batch.first_block + block;
-    if (!batch.noise_is_drawn) DrawNoise(model, batch.stream, position, work, noise);
-    if (!batch.remove.losses.empty()) {
-      DrawSignal(model, batch.stream, position, work);
-      RemoveLosses(model, work, noise, batch.sigma, ring, &batch.remove.losses[block * kLanes]);
+    if (!batch.noise_is_drawn) {
+      DrawNoise(model, batch.stream, batch.first_block + block, work, noise);
     }
-    if (!batch.add.losses.empty()) {
-      AddLosses(model, noise, batch.sigma, ring, &batch.add.losses[block * kLanes]);
-    }
+    if (!batch.remove.losses.empty()) RemoveLosses(model, tilted, batch, block, noise, work, ring);
+    if (!batch.add.losses.empty()) AddLosses(model, mean_signal.data(), batch, block, noise, ring);
   });
 }
 

@@ -78,10 +78,10 @@ HUSHGRAD_INLINE void LogRatio(const Model& model, const double* u, double a, dou
   FOR_LANES(lane) out[lane] = slope * peak[lane] + Log(sum[lane] / bins);
 }
 
-// The record is in a uniform bin, and weighs `tilt` times what it should.
+// The record is in a uniform bin, and weighs 1 + tilt times what it should.
 HUSHGRAD_VECTORIZED void RemoveLosses(const Model& model, const Batch& batch, size_t block,
                                       const double* noise, double* u) {
-  const double tilt = batch.remove.tilt, sigma = batch.sigma;
+  const double gain = 1 + batch.remove.tilt, sigma = batch.sigma;
   Generators generators(2 * batch.stream + 1, batch.first_block + block);
   for (size_t lane = 0; lane < kLanes; ++lane) {
     const size_t bin = std::min<size_t>(generators.Uniform(lane) * model.bins, model.bins - 1);
@@ -89,16 +89,16 @@ HUSHGRAD_VECTORIZED void RemoveLosses(const Model& model, const Batch& batch, si
     for (size_t i = 0; i < model.bins; ++i) u[i * kLanes + lane] = row[i];
   }
   for (size_t i = 0; i < model.bins * kLanes; i += kLanes) {
-    FOR_LANES(lane) u[i + lane] = tilt * u[i + lane] + sigma * noise[i + lane];
+    FOR_LANES(lane) u[i + lane] = gain * u[i + lane] + sigma * noise[i + lane];
   }
   double* losses = &batch.remove.losses[block * kLanes];
   double* log_weights = &batch.remove.log_weights[block * kLanes];
   LogRatio(model, u, 1, sigma, losses);
-  if (tilt == 1) {
+  if (gain == 1) {
     FOR_LANES(lane) log_weights[lane] = 0;
     return;
   }
-  LogRatio(model, u, tilt, sigma, log_weights);
+  LogRatio(model, u, gain, sigma, log_weights);
   FOR_LANES(lane) log_weights[lane] = losses[lane] - log_weights[lane];
 }
 

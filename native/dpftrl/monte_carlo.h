@@ -17,8 +17,9 @@ namespace hushgrad::dpftrl {
 // Where one direction's samples go. An empty `losses` skips the direction.
 struct Samples {
   std::span<double> losses;
-  // The true law's density over the density sampled from, as a logarithm. Balls in bins only.
+  // The true law's density over the density sampled from, as a logarithm.
   std::span<double> log_weights;
+  // The order of the exponential tilt, at least 0, which is plain sampling.
   double tilt;
 };
 
@@ -54,12 +55,13 @@ std::vector<double> BinGram(std::span<const double> column, std::span<const doub
 // The lower-triangular F with F F^T = gram.
 std::vector<double> Cholesky(std::span<const double> gram, size_t bins);
 
-// The noise has `bins` rows a block. A remove tilt of 1 and an add tilt of 0 are plain sampling.
+// The noise has `bins` rows a block.
 void SampleBallsInBins(std::span<const double> gram, std::span<const double> factor, size_t bins,
                        const Batch& batch);
 
-// The noise has `steps` rows a block. `bands` must not be negative.
+// The noise has `steps` rows a block. `bands` must not be negative. The remove direction draws
+// its patterns with `tilted_join_probability`.
 void SampleBMinSep(std::span<const double> bands, size_t steps, double join_probability,
-                   const Batch& batch);
+                   double tilted_join_probability, const Batch& batch);
 
 }  // namespace hushgrad::dpftrl

@@ -9,13 +9,13 @@ import {
   identityStrategy,
   lambdaCgdStrategy,
 } from '../../lib/accounting';
-import { minSepModel } from '../../lib/accounting/dpftrl/b-min-sep';
-import { binModel, sampledAnswer } from '../../lib/accounting/dpftrl/balls-in-bins';
-import { plainAnswer } from '../../lib/accounting/dpftrl/bounds';
+import { minSepModel, tiltableMinSep } from '../../lib/accounting/dpftrl/b-min-sep';
+import { binModel, tiltableBins } from '../../lib/accounting/dpftrl/balls-in-bins';
+import { sampledAnswer } from '../../lib/accounting/dpftrl/tilting';
 import { resolveSettings } from '../../lib/accounting/settings';
 import { runSync } from '../../lib/accounting/task';
 import { resolveStrategy } from '../../lib/strategies';
-import { deltaOf, expectBetween } from '../accounting/dpftrl/losses';
+import { deltaOf, draw, expectBetween, expectMean, hockeyStick } from '../accounting/dpftrl/losses';
 
 const query = { metric: 'epsilon', delta: 1e-5 } as const;
 const defaults = resolveSettings('test');
@@ -28,8 +28,9 @@ const lambdaRun = (sigma: number, bins: number): DpProcess =>
 test('both samplers are a little below the bounds of Opake 0.16.1', () => {
   const noise = dpftrl.mfGaussian(1, bandMfStrategy({ bands: 8 }));
   const minSep = dpftrl.bMinSep(noise, { participationRate: 0.02, steps: 128 });
-  expectBetween(minSep.epsilonAt(1e-5), 0.95 * 4.1019, 4.1019);
-  expectBetween(lambdaRun(2, 100).epsilonAt(1e-5), 0.95 * 2.2276, 2.2276);
+  expectBetween(minSep.epsilonAt(1e-5), 0.93 * 4.1019, 4.1019);
+  // A plain estimate in NumPy, with no allowance for error, gave 2.05.
+  expectBetween(lambdaRun(2, 100).epsilonAt(1e-5), 2.05 - 0.03, 2.2276);
 });
 
 test('the confidence band gives the ε that NumPy did, 4.24, to within sampling error', () => {
@@ -41,7 +42,11 @@ test('the confidence band gives the ε that NumPy did, 4.24, to within sampling 
 test('b-min-sep with one band is just above Poisson sampling', () => {
   const exact = dpsgd.poisson(dpsgd.gaussian(0.8), { sampleRate: 0.05 }).repeat(50).epsilonAt(1e-5);
   const model = minSepModel(resolveStrategy(identityStrategy(), { steps: 50 }), 0.05);
-  expectBetween(runSync(plainAnswer(model, 0.8, query, defaults)), exact, 1.12 * exact);
+  expectBetween(
+    runSync(sampledAnswer(tiltableMinSep(model, 0.8), query, defaults)),
+    exact,
+    1.12 * exact,
+  );
 });
 
 test.each([
@@ -57,13 +62,26 @@ test.each([
     const model = binModel(resolveStrategy(identityStrategy(), { steps: bins }), bins);
     for (const seed of [1, 2, 3]) {
       expectBetween(
-        runSync(sampledAnswer(model, sigma, query, { ...defaults, seed })),
+        runSync(sampledAnswer(tiltableBins(model, sigma), query, { ...defaults, seed })),
         exact,
         1.12 * exact,
       );
     }
   },
 );
+
+test('tilted b-min-sep lies between a plain estimate and the plain confidence band', () => {
+  const strategy = bandMfStrategy({ bands: 6 });
+  const run = dpftrl.bMinSep(dpftrl.mfGaussian(1.5, strategy), {
+    participationRate: 0.05,
+    steps: 60,
+  });
+  const epsilon = run.epsilonAt(1e-3);
+  expect(deltaOf(run.pld().remove, epsilon)).toBeGreaterThan(1e-3);
+  const model = minSepModel(resolveStrategy(strategy, { steps: 60 }), 0.05);
+  const plain = draw(model, 1.5, { blocks: 2 ** 14, firstBlock: 2 ** 30 });
+  expectMean(hockeyStick(epsilon, plain.remove, plain.removeWeights), 0.97e-3);
+});
 
 test('a calibrated σ holds on fresh draws', () => {
   const run = (sigma: number): DpProcess => lambdaRun(sigma, 20);

@@ -25,5 +25,5 @@ export const addon = lazyAddon<{
   binGram(column: Float64Array, scales: Float64Array, bins: number): Float64Array;
   cholesky(gram: Float64Array, bins: number): Float64Array;
   sampleBallsInBins: Sampler<[gram: Float64Array, factor: Float64Array, bins: number]>;
-  sampleBMinSep: Sampler<[bands: Float64Array, steps: number, joinProbability: number]>;
+  sampleBMinSep: Sampler<[bands: Float64Array, steps: number, joinProbabilities: Float64Array]>;
 }>('dpftrl');

@@ -9,7 +9,7 @@ import { perform, type Task } from '../task';
 import { addon } from './addon';
 import { gaussianAnswer } from './bounds';
 import type { LossModel } from './sampling';
-import { type Direction, pilotEpsilon, tiltedAnswer } from './tilting';
+import { MAX_TILT, normalCumulant, pilot, sampledAnswer, type Tiltable } from './tilting';
 
 export interface BinModel extends LossModel {
   /** G: entry (i, j) is the inner product of what a record adds in bin i and in bin j. */
@@ -25,6 +25,7 @@ const ENTRY_MARGIN = 1e-9;
 const DIAGONAL_JITTER = 1e-9;
 /** Above this correlation between bins, the bound without sampling is too loose to be worth its time. */
 const WEAK_CORRELATION = 0.2;
+const PILOT_SAMPLES = 2 ** 14;
 
 const models = new LRUCache<string, BinModel>({
   maxSize: 2 ** 25,
@@ -65,21 +66,23 @@ export function binModel(strategy: ResolvedStrategy, bins: number): BinModel {
   return models.get(key)!;
 }
 
-export function directionsOf(model: BinModel, sigma: number): Record<Direction['name'], Direction> {
-  const [largest, precision] = [model.largestDiagonal, sigma ** -2];
+export function tiltableBins(model: BinModel, sigma: number): Tiltable {
+  const precision = sigma ** -2;
+  const variance = model.largestDiagonal * precision;
   return {
-    remove: { name: 'remove', mean: (largest * precision) / 2, variance: largest * precision },
-    add: {
-      name: 'add',
+    model,
+    sigma,
+    removeCumulant: normalCumulant({ mean: variance / 2, variance }),
+    addEnvelope: {
       mean: (model.meanDiagonal * precision) / 2,
       variance: model.meanEntry * precision,
     },
+    *guessEpsilon(delta, seed) {
+      // Most of the way to the normal quantile of δ.
+      const tilt = Math.min(MAX_TILT, 0.7 * Math.sqrt((-2 * Math.log(delta)) / variance));
+      return (yield* pilot(model, { sigma, seed, count: PILOT_SAMPLES, tilt }))(delta);
+    },
   };
-}
-
-/** A mean is at least the geometric mean, so the loss of adding is at most a normal variable. */
-export function addBound({ mean, variance }: Direction, query: Query): number {
-  return gaussianAnswer(query, Math.sqrt(variance), Math.max(0, mean - variance / 2));
 }
 
 /**
@@ -120,25 +123,6 @@ export function* uniformBound(
   );
 }
 
-/** The worse of the two directions, by tilted sampling. An ε query needs 0 < δ < 1. */
-export function* sampledAnswer(
-  model: BinModel,
-  sigma: number,
-  query: Query,
-  settings: Settings,
-): Task<number> {
-  const { remove, add } = directionsOf(model, sigma);
-  const epsilon =
-    query.metric === 'delta'
-      ? query.epsilon
-      : yield* pilotEpsilon(model, sigma, remove, query.delta, settings.seed);
-  const removing = yield* tiltedAnswer(model, sigma, remove, epsilon, query, settings);
-  const addAtMost = addBound(add, query);
-  if (addAtMost <= removing) return removing;
-  const adding = yield* tiltedAnswer(model, sigma, add, epsilon, query, settings);
-  return Math.max(removing, Math.min(adding, addAtMost));
-}
-
 /** The least of the bounds that apply. Only the sampled one can fail. */
 export function* ballsInBinsAnswer(
   model: BinModel,
@@ -151,5 +135,5 @@ export function* ballsInBinsAnswer(
   if (model.largestOffDiagonal <= WEAK_CORRELATION * model.largestDiagonal) {
     best = Math.min(best, yield* uniformBound(model, sigma, query, settings));
   }
-  return Math.min(best, yield* sampledAnswer(model, sigma, query, settings));
+  return Math.min(best, yield* sampledAnswer(tiltableBins(model, sigma), query, settings));
 }

@@ -67,7 +67,7 @@ export function answerFrom(
   count: number,
   query: Query,
   settings: Settings,
-  ceiling: (epsilon: number) => number = () => 1,
+  ceiling: (epsilon: number) => number,
 ): number {
   const { step } = histogram;
   const sums = histogram.hockeySticks();
@@ -78,22 +78,6 @@ export function answerFrom(
   };
   if (query.metric === 'delta') return deltaAt(Math.floor(query.epsilon / step), query.epsilon);
   return step * firstIndex((j) => deltaAt(j, j * step) <= query.delta);
-}
-
-/** Both directions by plain sampling. */
-export function* plainAnswer(
-  model: LossModel,
-  sigma: number,
-  query: Query,
-  settings: Settings,
-): Task<number> {
-  const [remove, add] = [0, 1].map(() => ({ histogram: queryHistogram(), tilt: 0 }));
-  const count = plainCount(settings, query.metric === 'epsilon' ? query.delta : undefined);
-  yield* sampleLosses(model, { sigma, seed: settings.seed, count, remove, add });
-  return Math.max(
-    answerFrom(remove.histogram, count, query, settings),
-    answerFrom(add.histogram, count, query, settings),
-  );
 }
 
 /** The answer for a loss that is at most that of a Gaussian with ratio `mu`, plus `shift` ≥ 0. */

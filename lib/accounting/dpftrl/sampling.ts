@@ -17,7 +17,7 @@ export interface LossModel {
 
 export interface Target {
   readonly histogram: LossHistogram;
-  /** The order of the exponential tilt; 0 is plain sampling. Balls in bins only. */
+  /** The order of the exponential tilt; 0 is plain sampling. */
   readonly tilt: number;
 }
 
@@ -87,7 +87,7 @@ export function* sampleLosses(model: LossModel, request: Request): Task<void> {
         Number(isDrawn),
         removed[0],
         removed[1],
-        1 + (remove?.tilt ?? 0),
+        remove?.tilt ?? 0,
         added[0],
         added[1],
         add?.tilt ?? 0,

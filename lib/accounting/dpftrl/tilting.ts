@@ -1,77 +1,106 @@
-// Importance sampling for balls in bins. docs/dp-ftrl.md gives the arguments.
+// Single queries by importance sampling. docs/dp-ftrl.md gives the arguments.
 import type { Query } from '../kind';
 import type { Settings } from '../settings';
 import type { Task } from '../task';
-import { answerFrom, firstIndex, plainCount, queryHistogram } from './bounds';
+import { answerFrom, firstIndex, gaussianAnswer, plainCount, queryHistogram } from './bounds';
 import { type LossModel, sampleLosses } from './sampling';
 
-/**
- * One direction's loss L, with a tilt of order θ, has weights of at most e^(K(θ) − θ·L), where K is
- * the cumulant function of a normal variable with this mean and variance.
- */
-export interface Direction {
-  readonly name: 'remove' | 'add';
+/** Under a tilt of order θ, a sample with the loss L weighs at most e^(cumulant(θ) − θ·L). */
+export type Cumulant = (tilt: number) => number;
+
+export interface Normal {
   readonly mean: number;
   readonly variance: number;
 }
 
-const PILOT_SAMPLES = 2 ** 14;
+/** A mechanism at one σ, with what is known of its losses before sampling. */
+export interface Tiltable {
+  readonly model: LossModel;
+  readonly sigma: number;
+  readonly removeCumulant: Cumulant;
+  /** A mean is at least the geometric mean, so the loss of adding is at most this variable. */
+  readonly addEnvelope: Normal;
+  /** A guess at ε from draws of its own. It steers the tilt, and a poor one never voids a bound. */
+  guessEpsilon(delta: number, seed: number): Task<number>;
+}
+
+/** Tilted samples resolve this many times what the plain ones would, where that takes fewer. */
+const SURPLUS = 3;
 /** Where tilting would need fewer, this many are still drawn, for a tighter bound. */
 const LEAST_SAMPLES = 2 ** 18;
+const LEAST_TILT = 1e-6;
 /** Keeps the weights, whose exponents are differences, accurate. */
-const MAX_TILT = 1000;
+export const MAX_TILT = 1000;
+
+export function normalCumulant({ mean, variance }: Normal): Cumulant {
+  return (tilt) => tilt * (mean + (tilt * variance) / 2);
+}
+
+export function cumulantOf(subject: Tiltable, direction: 'remove' | 'add'): Cumulant {
+  return direction === 'remove' ? subject.removeCumulant : normalCumulant(subject.addEnvelope);
+}
 
 /** The most that weight·(1 − e^(ε − L))₊ can be, rounded up and kept clear of underflow. */
-function ceiling({ mean, variance }: Direction, tilt: number, epsilon: number): number {
-  const cumulant = tilt * (mean + (tilt * variance) / 2);
+function ceiling(cumulant: number, tilt: number, epsilon: number): number {
   const log = cumulant - tilt * epsilon - tilt * Math.log1p(1 / tilt) - Math.log1p(tilt);
   return Math.exp(Math.min(600, Math.max(-600, log + 1e-9)));
 }
 
-/** The tilt with the lowest ceiling at `epsilon`: the root of the derivative of its logarithm. */
-function bestTilt({ mean, variance }: Direction, epsilon: number): number {
-  let [low, high] = [1e-9, MAX_TILT];
-  while (high > low * 1.001) {
-    const tilt = Math.sqrt(low * high);
-    if (mean + tilt * variance - Math.log1p(1 / tilt) > epsilon) high = tilt;
-    else low = tilt;
+function bestTilt(cumulant: Cumulant, epsilon: number): number {
+  let [best, least] = [LEAST_TILT, Infinity];
+  for (let tilt = LEAST_TILT; tilt <= MAX_TILT; tilt *= 1.05) {
+    const most = ceiling(cumulant(tilt), tilt, epsilon);
+    if (most < least) [best, least] = [tilt, most];
   }
-  return low;
+  return best;
 }
 
-/** A guess at ε from draws of its own. It steers the tilt, and a poor one costs only time. */
-export function* pilotEpsilon(
+/** An estimate, not a bound, of the ε for removal at any δ, from draws that nothing else uses. */
+export function* pilot(
   model: LossModel,
-  sigma: number,
-  { variance }: Direction,
-  delta: number,
-  seed: number,
-): Task<number> {
-  // Most of the way to the normal quantile of δ.
-  const tilt = Math.min(MAX_TILT, 0.7 * Math.sqrt((-2 * Math.log(delta)) / variance));
+  { tilt, ...request }: { sigma: number; seed: number; count: number; tilt: number },
+): Task<(delta: number) => number> {
   const histogram = queryHistogram();
-  const count = PILOT_SAMPLES;
-  yield* sampleLosses(model, { sigma, seed, count, pilot: true, remove: { histogram, tilt } });
+  yield* sampleLosses(model, { ...request, pilot: true, remove: { histogram, tilt } });
   const sums = histogram.hockeySticks();
-  return histogram.step * firstIndex((j) => !(sums[j] > delta * count));
+  return (delta) => histogram.step * firstIndex((j) => !(sums[j] > delta * request.count));
 }
 
 /** One direction's answer, tilted towards `epsilon`, which must not depend on the draws. */
 export function* tiltedAnswer(
-  model: LossModel,
-  sigma: number,
-  direction: Direction,
+  subject: Tiltable,
+  direction: 'remove' | 'add',
   epsilon: number,
   query: Query,
   settings: Settings,
 ): Task<number> {
-  const tilt = bestTilt(direction, epsilon);
+  const tilt = bestTilt(cumulantOf(subject, direction), epsilon);
+  const cumulant = cumulantOf(subject, direction)(tilt);
   const plain = plainCount(settings, query.metric === 'epsilon' ? query.delta : undefined);
-  // The bound depends on count / ceiling, so this many resolve what the plain ones would.
-  const equivalent = Math.ceil(plain * ceiling(direction, tilt, epsilon));
-  const count = Math.min(plain, Math.max(equivalent, LEAST_SAMPLES));
+  // The bound depends on count / ceiling.
+  const enough = Math.ceil(SURPLUS * plain * ceiling(cumulant, tilt, epsilon));
+  const count = Math.min(plain, Math.max(enough, LEAST_SAMPLES));
   const histogram = queryHistogram();
+  const { model, sigma } = subject;
   const { seed } = settings;
-  yield* sampleLosses(model, { sigma, seed, count, [direction.name]: { histogram, tilt } });
-  return answerFrom(histogram, count, query, settings, (at) => ceiling(direction, tilt, at));
+  yield* sampleLosses(model, { sigma, seed, count, [direction]: { histogram, tilt } });
+  return answerFrom(histogram, count, query, settings, (at) => ceiling(cumulant, tilt, at));
+}
+
+/** The answer for adding a record, without sampling. */
+export function addBound({ addEnvelope: { mean, variance } }: Tiltable, query: Query): number {
+  return gaussianAnswer(query, Math.sqrt(variance), Math.max(0, mean - variance / 2));
+}
+
+/** The worse of the two directions. An ε query needs 0 < δ < 1. */
+export function* sampledAnswer(subject: Tiltable, query: Query, settings: Settings): Task<number> {
+  const epsilon =
+    query.metric === 'delta'
+      ? query.epsilon
+      : yield* subject.guessEpsilon(query.delta, settings.seed);
+  const removing = yield* tiltedAnswer(subject, 'remove', epsilon, query, settings);
+  const addAtMost = addBound(subject, query);
+  if (addAtMost <= removing) return removing;
+  const adding = yield* tiltedAnswer(subject, 'add', epsilon, query, settings);
+  return Math.max(removing, Math.min(adding, addAtMost));
 }

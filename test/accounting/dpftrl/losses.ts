@@ -31,7 +31,7 @@ export function draw(model: LossModel, sigma: number, options: Options): Drawn {
     drawn,
     remove,
     removeWeights,
-    1 + removeTilt,
+    removeTilt,
     add,
     addWeights,
     addTilt,

@@ -13,20 +13,14 @@ import {
   lambdaCgdStrategy,
 } from '../../../lib/accounting';
 import { addon } from '../../../lib/accounting/dpftrl/addon';
-import { minSepModel } from '../../../lib/accounting/dpftrl/b-min-sep';
-import {
-  addBound,
-  binModel,
-  directionsOf,
-  sampledAnswer,
-  uniformBound,
-} from '../../../lib/accounting/dpftrl/balls-in-bins';
-import { confidenceBand, plainAnswer } from '../../../lib/accounting/dpftrl/bounds';
-import { tiltedAnswer } from '../../../lib/accounting/dpftrl/tilting';
+import { minSepModel, tiltableMinSep } from '../../../lib/accounting/dpftrl/b-min-sep';
+import { binModel, tiltableBins, uniformBound } from '../../../lib/accounting/dpftrl/balls-in-bins';
+import { confidenceBand } from '../../../lib/accounting/dpftrl/bounds';
+import { addBound, sampledAnswer, tiltedAnswer } from '../../../lib/accounting/dpftrl/tilting';
 import { resolveSettings } from '../../../lib/accounting/settings';
 import { runSync } from '../../../lib/accounting/task';
 import { resolveStrategy } from '../../../lib/strategies';
-import { deltaOf, draw, expectBetween, hockeyStick } from './losses';
+import { deltaOf, expectBetween } from './losses';
 
 const coarse = { mcResolution: 1e-3 };
 const defaults = resolveSettings('test');
@@ -51,26 +45,26 @@ describe('against the exact price of the identity strategy', () => {
     steps: 32,
   });
   const model = binModel(resolveStrategy(identityStrategy(), { steps: 32 }), 8);
-  const { remove, add } = directionsOf(model, 2);
+  const subject = tiltableBins(model, 2);
 
   test.each([1e-2, 1e-5, 1e-7])('tilted sampling is just above it at δ = %d', (delta) => {
     const epsilon = exact.epsilonAt(delta);
-    const sampled = runSync(sampledAnswer(model, 2, at(delta), defaults));
+    const sampled = runSync(sampledAnswer(subject, at(delta), defaults));
     expectBetween(sampled, epsilon, epsilon * 1.08);
   });
 
   test.each([0, 0.5, 1.2])('each direction bounds its own δ(%d)', (epsilon) => {
     const settings = resolveSettings('test', { mcResolution: 1e-4 });
     const query = { metric: 'delta', epsilon } as const;
-    for (const direction of [remove, add]) {
-      const truth = deltaOf(exact.pld()[direction.name], epsilon);
-      const bound = runSync(tiltedAnswer(model, 2, direction, epsilon, query, settings));
+    for (const direction of ['remove', 'add'] as const) {
+      const truth = deltaOf(exact.pld()[direction], epsilon);
+      const bound = runSync(tiltedAnswer(subject, direction, epsilon, query, settings));
       expectBetween(bound, truth, truth * 1.3);
     }
-    expect(addBound(add, query)).toBeGreaterThan(deltaOf(exact.pld().add, epsilon));
+    expect(addBound(subject, query)).toBeGreaterThan(deltaOf(exact.pld().add, epsilon));
   });
 
-  test('plain sampling and the band are above it, and the single query is the tighter', () => {
+  test('the band is above it, and the single query is the tighter', () => {
     const settings = resolveSettings('test', { mcResolution: 1e-4 });
     const band = runSync(confidenceBand(model, 2, settings, undefined));
     for (const epsilon of [0, 0.5, 1, 2, 4]) {
@@ -81,13 +75,13 @@ describe('against the exact price of the identity strategy', () => {
         expectBetween(bound, truth, 1.5 * truth + 3e-4);
         return bound;
       });
-      const single = runSync(plainAnswer(model, 2, { metric: 'delta', epsilon }, settings));
+      const single = runSync(sampledAnswer(subject, { metric: 'delta', epsilon }, settings));
       expectBetween(single, exact.deltaAt(epsilon), Math.max(removing, adding) * 1.1);
     }
   });
 
   test('the bounds that need no sampling', () => {
-    expect(addBound(add, at(1e-5))).toBeCloseTo(1.794, 3);
+    expect(addBound(subject, at(1e-5))).toBeCloseTo(1.794, 3);
     expect(runSync(uniformBound(model, 2, at(1e-5), defaults))).toBeCloseTo(2.3877, 3);
   });
 
@@ -99,18 +93,25 @@ describe('against the exact price of the identity strategy', () => {
         mcResolution: 0.005,
         mcFailureProbability: 0.5,
       });
-      return runSync(tiltedAnswer(model, 2, remove, truth, at(0.01), settings));
+      return runSync(tiltedAnswer(subject, 'remove', truth, at(0.01), settings));
     });
     expect(new Set(answers).size).toBeGreaterThan(50);
     expect(answers.filter((epsilon) => epsilon < truth).length).toBeLessThan(15);
   });
 });
 
-test('b-min-sep with one band is just above Poisson sampling', () => {
-  const exact = dpsgd.poisson(dpsgd.gaussian(1), { sampleRate: 0.1 }).repeat(20).epsilonAt(1e-3);
+test('b-min-sep with one band is just above Poisson sampling, in each direction', () => {
+  const exact = dpsgd.poisson(dpsgd.gaussian(1), { sampleRate: 0.1 }).repeat(20);
   const model = minSepModel(resolveStrategy(identityStrategy(), { steps: 20 }), 0.1);
+  const subject = tiltableMinSep(model, 1);
   const settings = resolveSettings('test', { mcResolution: 1e-4 });
-  expectBetween(runSync(plainAnswer(model, 1, at(1e-3), settings)), exact, exact * 1.12);
+  const epsilon = exact.epsilonAt(1e-3);
+  expectBetween(runSync(sampledAnswer(subject, at(1e-3), settings)), epsilon, epsilon * 1.08);
+
+  const query = { metric: 'delta', epsilon: 0.8 } as const;
+  const adding = deltaOf(exact.pld().add, 0.8);
+  expectBetween(runSync(tiltedAnswer(subject, 'add', 0.8, query, settings)), adding, adding * 1.2);
+  expect(addBound(subject, query)).toBeGreaterThan(adding);
 });
 
 test('b-min-sep at the highest rate is balls in bins', () => {
@@ -133,19 +134,8 @@ describe('λ-CGD at σ = 2 over 4 epochs', () => {
       resolveStrategy(lambdaCgdStrategy({ lambda: 0.9 }), { steps: 4 * bins }),
       bins,
     );
-    expect(addBound(directionsOf(model, 2).add, at(1e-5))).toBeCloseTo(adding, 3);
+    expect(addBound(tiltableBins(model, 2), at(1e-5))).toBeCloseTo(adding, 3);
     expect(runSync(uniformBound(model, 2, at(1e-5), defaults))).toBeCloseTo(uniform, 2);
-  });
-
-  test('no tilted sample exceeds the ceiling that its bound assumes', () => {
-    const model = binModel(resolveStrategy(lambdaCgdStrategy({ lambda: 0.9 }), { steps: 12 }), 3);
-    const [tilt, epsilon] = [2, 4];
-    const drawn = draw(model, 2, { blocks: 512, removeTilt: tilt, addTilt: tilt });
-    for (const { name, mean, variance } of Object.values(directionsOf(model, 2))) {
-      const ceiling = Math.exp(tilt * (mean - epsilon) + (tilt ** 2 * variance) / 2) * (4 / 27);
-      const largest = Math.max(...hockeyStick(epsilon, drawn[name], drawn[`${name}Weights`]));
-      expectBetween(largest, 0.5 * ceiling, ceiling);
-    }
   });
 
   test('a correlation near 0 is priced near the identity', () => {
@@ -227,7 +217,7 @@ describe('a sampled process', () => {
     await expect(query).rejects.toThrow('enough');
     expect(onProgress).toHaveBeenCalledTimes(1);
     expect(warn.mock.calls).toEqual([
-      [expect.stringMatching(/needs \d{11} samples/), { code: 'HUSHGRAD_MC_SAMPLES' }],
+      [expect.stringMatching(/needs \d{9,} samples/), { code: 'HUSHGRAD_MC_SAMPLES' }],
     ]);
   });
 });

@@ -1,6 +1,12 @@
+import fc from 'fast-check';
 import { addon, BLOCK } from '../../../lib/accounting/dpftrl/addon';
-import { joinProbability, minSepModel } from '../../../lib/accounting/dpftrl/b-min-sep';
-import { binModel } from '../../../lib/accounting/dpftrl/balls-in-bins';
+import {
+  joinProbability,
+  minSepModel,
+  tiltableMinSep,
+} from '../../../lib/accounting/dpftrl/b-min-sep';
+import { binModel, tiltableBins } from '../../../lib/accounting/dpftrl/balls-in-bins';
+import { cumulantOf } from '../../../lib/accounting/dpftrl/tilting';
 import {
   bisrStrategy,
   checkResolvedStrategy,
@@ -157,27 +163,34 @@ describe('b-min-sep', () => {
     [0.3, 0.7],
     [1, 0.7],
     [0.01, 0.15],
-    [0.3, 0.06],
+    // So little noise that only the recurrence in logarithms can hold the ratio.
+    [0.3, 0.04],
   ])('the likelihood ratio is the sum over all patterns, at p = %d and σ = %d', (p, sigma) => {
     const strategy = banded([1, -0.5, 0.4], 10);
     const y = Array.from({ length: 10 }, (_, t) => 2 * Math.sin(t * t + 1));
-    const ratio = minSepMixture(strategy, 3, p).reduce(
-      (sum, [chance, mean]) =>
-        sum + chance * Math.exp((dot(mean, y) - dot(mean, mean) / 2) / sigma ** 2),
-      0,
+    const terms = minSepMixture(strategy, 3, p).map(
+      ([chance, mean]) => Math.log(chance) + (dot(mean, y) - dot(mean, mean) / 2) / sigma ** 2,
     );
+    const peak = Math.max(...terms);
+    const logRatio = peak + Math.log(terms.reduce((sum, term) => sum + Math.exp(term - peak), 0));
     const given = y.map((_, i) => dot(columnSum(strategy)([i]), y) / sigma);
     const { add } = draw(minSepModel(strategy, rateFor(p, 3)), sigma, { blocks: 1, given });
-    expect(-add[0]).toBeCloseTo(Math.log(ratio), 10);
+    expect(-add[0]).toBeCloseTo(logRatio, 10);
   });
 
-  test.each([0.2, 0.7, 1])('both directions average to the exact δ at p = %d', (p) => {
-    const [strategy, epsilon] = [banded([1, 0.7], 3), 0.3];
-    const exact = quadrature(minSepMixture(strategy, 2, p), epsilon, 0.3);
-    const drawn = draw(minSepModel(strategy, rateFor(p, 2)), 1, { blocks: 4096 });
-    expectMean(hockeyStick(epsilon, drawn.remove, drawn.removeWeights), exact.remove);
-    expectMean(hockeyStick(epsilon, drawn.add, drawn.addWeights), exact.add);
-  });
+  test.each([0.2, 0.7, 1])(
+    'tilted or not, both directions average to the exact δ at p = %d',
+    (p) => {
+      const [strategy, epsilon] = [banded([1, 0.7], 3), 0.3];
+      const exact = quadrature(minSepMixture(strategy, 2, p), epsilon, 0.3);
+      for (const tilt of [0, 0.8]) {
+        const tilts = { removeTilt: tilt, addTilt: tilt };
+        const drawn = draw(minSepModel(strategy, rateFor(p, 2)), 1, { blocks: 2048, ...tilts });
+        expectMean(hockeyStick(epsilon, drawn.remove, drawn.removeWeights), exact.remove);
+        expectMean(hockeyStick(epsilon, drawn.add, drawn.addWeights), exact.add);
+      }
+    },
+  );
 
   test('over a longer run, the sampler and the ratio describe one law', () => {
     // E_P[Q/P] = E_Q[P/Q] = 1 holds only if the samples come from the law in the ratio.
@@ -189,6 +202,42 @@ describe('b-min-sep', () => {
         1,
       );
   });
+});
+
+test('no tilted sample weighs more than its bound assumes', () => {
+  const hundredths = (min: number, max: number): fc.Arbitrary<number> =>
+    fc.integer({ min, max }).map((value) => value / 100);
+  const cases = fc.record({
+    rest: fc.array(hundredths(-90, 90), { maxLength: 3 }),
+    epochs: fc.integer({ min: 1, max: 5 }),
+    share: fc.oneof(hundredths(1, 100), fc.constantFrom(1, 1e-9)),
+    sigma: hundredths(10, 500),
+    tilt: hundredths(1, 400),
+  });
+  let nearest = -Infinity;
+  fc.assert(
+    fc.property(cases, ({ rest, epochs, share, sigma, tilt }) => {
+      const strategy = banded([1, ...rest], 4 * epochs);
+      for (const subject of [
+        tiltableBins(binModel(strategy, 4), sigma),
+        tiltableMinSep(minSepModel(strategy, share / (1 + rest.length)), sigma),
+      ]) {
+        const drawn = draw(subject.model, sigma, { blocks: 8, removeTilt: tilt, addTilt: tilt });
+        for (const name of ['remove', 'add'] as const) {
+          const cumulant = cumulantOf(subject, name)(tilt);
+          const excess = Math.max(
+            ...drawn[`${name}Weights`].map(
+              (weight, i) => weight + tilt * drawn[name][i] - cumulant,
+            ),
+          );
+          expect(excess).toBeLessThan(1e-9);
+          nearest = Math.max(nearest, excess);
+        }
+      }
+    }),
+    { seed: 5, numRuns: 300 },
+  );
+  expect(nearest).toBeGreaterThan(-1e-3);
 });
 
 test('a sample depends on its position, not on its batch', () => {
@@ -226,7 +275,7 @@ test('the addon refuses bad arguments without crashing', () => {
     binGram: [array(4), array(4), 2],
     cholesky: [array(1), 1],
     sampleBallsInBins: [array(4), array(4), 2, ...batch(2)],
-    sampleBMinSep: [array(2), 4, 0.5, ...batch(4)],
+    sampleBMinSep: [array(2), 4, array(2), ...batch(4)],
   };
   for (const [name, valid] of Object.entries(calls)) {
     const call = (addon() as unknown as Record<string, (...args: unknown[]) => unknown>)[name];
