@@ -1,0 +1,41 @@
+import type { Suite } from '../harness/suite';
+import type { StepWorkload } from '../workloads/models';
+import { compiledStep, eagerStep, privateStep } from '../workloads/steps';
+
+const step: Suite<StepWorkload> = {
+  name: 'step',
+  description: 'One private step (clip, add noise, SGD update), and the same step without privacy.',
+  workloads: [
+    { name: 'logreg', model: 'logreg', batchSize: 256, runs: 4000 },
+    { name: 'mlp', model: 'mlp', batchSize: 256, runs: 200 },
+    { name: 'cnn', model: 'cnn', batchSize: 256, runs: 150 },
+    { name: 'transformer', model: 'transformer', batchSize: 64, runs: 20 },
+  ],
+  contestants: [
+    { name: 'hushgrad', run: privateStep },
+    { name: 'opacus', script: 'steps_torch.py' },
+    { name: 'opake', script: 'steps_torch.py' },
+    { name: 'jax_privacy', script: 'steps_jax.py' },
+    { name: 'not private: hushgrad, compiled', run: compiledStep },
+    { name: 'not private: hushgrad, eager', run: eagerStep },
+    { name: 'not private: pytorch', script: 'steps_torch.py' },
+  ],
+  valueName: 'distance from our sum',
+};
+
+const growth: Suite<StepWorkload> = {
+  name: 'growth',
+  description: 'The private step at larger batches, and with ten times the parameters.',
+  workloads: [
+    { name: 'cnn-2560', model: 'cnn', batchSize: 2560, runs: 12 },
+    { name: 'mlp-2560', model: 'mlp', batchSize: 2560, runs: 12 },
+    { name: 'mlp-4096', model: 'mlp', batchSize: 4096, runs: 12 },
+    { name: 'mlp-wide', model: 'mlp', batchSize: 256, hidden: [2560, 1300], runs: 12 },
+    { name: 'transformer-256', model: 'transformer', batchSize: 256, runs: 4 },
+    { name: 'transformer-2048', model: 'transformer', batchSize: 2048, runs: 1 },
+    { name: 'transformer-16384', model: 'transformer', batchSize: 16384, runs: 1 },
+  ],
+  contestants: [{ name: 'hushgrad', run: privateStep }],
+};
+
+export const suites: Suite[] = [step, growth];

@@ -1,0 +1,87 @@
+// The four models, with weights and batches that benchmarks/peers/workloads.py makes identically.
+import * as tf from '@tensorflow/tfjs';
+import { cnn } from '../../examples/models/cnn';
+import { TRANSFORMER, transformer } from '../../examples/models/transformer';
+import '../../lib/backend';
+
+export interface StepWorkload {
+  readonly name: string;
+  readonly model: 'logreg' | 'mlp' | 'cnn' | 'transformer';
+  readonly batchSize: number;
+  /** The widths of an mlp's hidden layers, if not 512 and 256. */
+  readonly hidden?: readonly number[];
+  readonly runs: number;
+}
+
+export interface Problem {
+  readonly variables: tf.Variable[];
+  readonly batch: tf.Tensor[];
+  /** The mean over the examples that it is given. */
+  loss(x: tf.Tensor, y: tf.Tensor): tf.Scalar;
+}
+
+function perceptron([inputs, ...widths]: number[]): tf.LayersModel {
+  const layers = widths.map((units, i) =>
+    tf.layers.dense({
+      units,
+      activation: i < widths.length - 1 ? 'relu' : 'linear',
+      inputShape: i === 0 ? [inputs] : undefined,
+      kernelInitializer: 'zeros',
+    }),
+  );
+  return tf.sequential({ layers });
+}
+
+/** Values in [0, 1) from MurmurHash3's finaliser, which any language can repeat. */
+function pattern(size: number, salt: number): Float32Array {
+  return new Float32Array(size).map((_, i) => {
+    let x = i + Math.imul(salt, 0x9e3779b9);
+    x = Math.imul(x ^ (x >>> 16), 0x85ebca6b);
+    x = Math.imul(x ^ (x >>> 13), 0xc2b2ae35);
+    return ((x ^ (x >>> 16)) >>> 8) / 2 ** 24;
+  });
+}
+
+export function makeProblem({
+  model: name,
+  batchSize,
+  hidden = [512, 256],
+}: StepWorkload): Problem {
+  const model = {
+    logreg: () => perceptron([100, 2]),
+    mlp: () => perceptron([784, ...hidden, 10]),
+    cnn,
+    transformer,
+  }[name]();
+  model.trainableWeights.forEach((weight, i) => {
+    const { shape, size } = weight.read();
+    const scale = 2 / Math.sqrt(size / (shape.at(-1) as number));
+    tf.tidy(
+      () =>
+        void weight.write(
+          tf.tensor(
+            pattern(size, i + 1).map((u) => (u - 0.5) * scale),
+            shape,
+          ),
+        ),
+    );
+  });
+
+  const shape = [batchSize, ...(model.inputs[0].shape.slice(1) as number[])];
+  const classes = model.outputs[0].shape[1] as number;
+  const values = pattern(tf.util.sizeFromShape(shape), 100);
+  const below = (uniform: Float32Array, limit: number): Int32Array =>
+    Int32Array.from(uniform, (u) => u * limit);
+  return {
+    variables: model.trainableWeights.map((weight) => weight.read() as tf.Variable),
+    batch: [
+      tf.tensor(name === 'transformer' ? below(values, TRANSFORMER.vocabulary) : values, shape),
+      tf.tensor(below(pattern(batchSize, 101), classes)),
+    ],
+    loss: (x, y) =>
+      tf.losses.softmaxCrossEntropy(
+        tf.oneHot(y, classes),
+        model.apply(x, { training: true }) as tf.Tensor,
+      ),
+  };
+}
