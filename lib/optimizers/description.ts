@@ -34,8 +34,9 @@ export function describeOptimizer(optimizer: tf.Optimizer): OptimizerDescription
 export function workloadOf(optimizer: tf.Optimizer, steps: number): Workload {
   const { momentum, beta1, learningRate } = describeOptimizer(optimizer).config;
   const beta = momentum ?? beta1;
-  const scheduled =
-    (optimizer instanceof Sgd || optimizer instanceof Adam) && typeof learningRate !== 'number';
+  // TensorFlow.js makes `instanceof` true of any optimizer, whichever class is asked about.
+  const ours = optimizer.constructor === Sgd || optimizer.constructor === Adam;
+  const scheduled = ours && typeof learningRate !== 'number';
   return {
     momentum: typeof beta === 'number' && beta > 0 && beta < 1 ? beta : 0,
     ...(scheduled && {
