@@ -26,7 +26,7 @@ export function exposure(probability: number): Use[] {
   return once({ type: 'epsDelta', epsilon: 0, delta: probability });
 }
 
-function checkSensitivity(value: unknown = 1): number {
+function checkSensitivity(value: unknown): number {
   return checkInteger('sensitivity', value, { min: 1, max: MAX_DISCRETE });
 }
 

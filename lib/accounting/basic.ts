@@ -24,11 +24,13 @@ export function laplace(noiseMultiplier: number): DpProcess {
 /** Integer noise with P(x) ∝ exp(−|x| / scale), on one integer that a record moves by `sensitivity`. */
 export function discreteLaplace(options: { scale: number; sensitivity?: number }): DpProcess {
   checkOptions('discreteLaplace', options, ['scale', 'sensitivity']);
-  return processOf({ ...options, kind: 'discreteLaplace' });
+  const { scale, sensitivity = 1 } = options;
+  return processOf({ kind: 'discreteLaplace', scale, sensitivity });
 }
 
 /** Integer noise with P(x) ∝ exp(−x² / 2σ²), on one integer that a record moves by `sensitivity`. */
 export function discreteGaussian(options: { sigma: number; sensitivity?: number }): DpProcess {
   checkOptions('discreteGaussian', options, ['sigma', 'sensitivity']);
-  return processOf({ ...options, kind: 'discreteGaussian' });
+  const { sigma, sensitivity = 1 } = options;
+  return processOf({ kind: 'discreteGaussian', sigma, sensitivity });
 }

@@ -101,7 +101,7 @@ export const dpsgdKinds: Kinds<DpsgdData> = {
 
   adaclip: {
     fields: ['inner', 'fractionNoiseStd', 'expectedBatchSize', 'groups'],
-    parse({ inner: given, fractionNoiseStd = 0.05, expectedBatchSize, groups = 1 }, parseInner) {
+    parse({ inner: given, fractionNoiseStd, expectedBatchSize, groups }, parseInner) {
       const inner = parseInner(given);
       if (inner.kind !== 'gaussian' && inner.kind !== 'nonprivate') {
         throw new ConfigurationError(
@@ -177,7 +177,7 @@ export const dpsgdKinds: Kinds<DpsgdData> = {
 
   kOutOfT: {
     fields: ['inner', 'k', 't', 'allocation'],
-    parse({ inner, k, t, allocation = 'block' }, parseInner) {
+    parse({ inner, k, t, allocation }, parseInner) {
       const steps = checkInteger('t', t, { min: 1, max: 1e10 });
       return {
         kind: 'kOutOfT',

@@ -3,11 +3,18 @@ import { checkOptions } from '../errors';
 import { type DpsgdData, dpsgdKinds } from './dpsgd-kinds';
 import { checkProcess, type DpProcess, processOf } from './process';
 
-function wrap(kind: DpsgdData['kind'], inner: DpProcess, options: object): DpProcess {
+// Defaults are filled in here, not in parsing, so that a field lost from stored JSON is an error.
+function wrap(
+  kind: DpsgdData['kind'],
+  inner: DpProcess,
+  options: object,
+  defaults = {},
+): DpProcess {
   const { data } = checkProcess(`dpsgd.${kind}`, inner);
   const names = dpsgdKinds[kind].fields.filter((name) => name !== 'inner');
   checkOptions(`dpsgd.${kind}`, options, names);
-  return processOf({ ...options, kind, inner: data });
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  return processOf({ ...defaults, ...Object.fromEntries(given), kind, inner: data });
 }
 
 /** Gaussian noise whose standard deviation is `noiseMultiplier` times the L2 sensitivity. */
@@ -50,7 +57,7 @@ export function kOutOfT(
   inner: DpProcess,
   options: { k: number; t: number; allocation?: 'block' | 'total' },
 ): DpProcess {
-  return wrap('kOutOfT', inner, options);
+  return wrap('kOutOfT', inner, options, { allocation: 'block' });
 }
 
 /** `inner` together with the noisy clipped fractions that adaptive clipping releases, one a group. */
@@ -58,5 +65,5 @@ export function adaclip(
   inner: DpProcess,
   options: { fractionNoiseStd?: number; expectedBatchSize: number; groups?: number },
 ): DpProcess {
-  return wrap('adaclip', inner, options);
+  return wrap('adaclip', inner, options, { fractionNoiseStd: 0.05, groups: 1 });
 }

@@ -15,6 +15,8 @@ const NEGLIGIBLE = 1e-3;
 /** About what one step adds to the round-off allowance of an untilted composition. */
 const ROUND_OFF_PER_STEP = 1e-13;
 const LEAST_LOG_TAIL = -500;
+/** Enough to follow a δ far below any in use. */
+const TAIL_ROUNDS = 6;
 
 /** Applies `rewrite` until nothing is left to rewrite. */
 function expand(terms: readonly Term[]): Term[] {
@@ -128,12 +130,6 @@ export class Evaluation {
     return remember(inputs, () => perform(composition(uses, grid)), this.memo);
   }
 
-  /** A cut for the tails of one step at which all the steps together lose next to none of `delta`. */
-  private logTailFor(uses: Use[], delta: number): number {
-    const needed = Math.floor(Math.log((delta * NEGLIGIBLE ** 2) / countOf(uses)));
-    return Math.max(LEAST_LOG_TAIL, Math.min(this.settings.logMassTruncationBound, needed));
-  }
-
   private *composedEpsilon(delta: number): Task<number> {
     if (delta === 1) return 0;
     const uses = yield* this.uses(delta);
@@ -143,20 +139,28 @@ export class Evaluation {
     let best = basic.delta <= delta ? basic.epsilon : Infinity;
     if (delta === 0) return best;
 
-    const logTail = this.logTailFor(uses, delta);
+    const { logMassTruncationBound } = this.settings;
+    const logTail = Math.min(logMassTruncationBound, logTailFor(uses, NEGLIGIBLE * delta));
     const expectedSlack = countOf(uses) * ROUND_OFF_PER_STEP + this.settings.tailMassTruncation;
     const focuses: (() => Partial<Grid>)[] = [
       () => ({}),
       () => ({ focusDelta: delta }),
-      () => ({ focusEpsilon: best }),
+      () => ({ focusEpsilon: best, logTail: logTailFor(uses, delta) }),
+      () => ({ focusEpsilon: best, logTail: logTailFor(uses, 100 * delta) }),
     ];
-    // Each attempt is a bound, so the least is one. The first nearly always settles it.
+    // Each attempt bounds each direction, so the least is kept for each. The first nearly always
+    // settles it.
+    const least: { epsilon: number; curve: Curve }[] = [];
     for (const focus of focuses.slice(expectedSlack > NEGLIGIBLE * delta ? 1 : 0)) {
       const curves = yield* this.curves(uses, { logTail, ...focus() }, delta);
-      const epsilon = Math.max(...curves.map((curve) => addon().epsilonAt(curve, delta)));
+      curves.forEach((curve, direction) => {
+        const epsilon = addon().epsilonAt(curve, delta);
+        if (!(least[direction]?.epsilon < epsilon)) least[direction] = { epsilon, curve };
+      });
+      const { epsilon, curve } = least.reduce((a, b) => (b.epsilon > a.epsilon ? b : a));
       best = Math.min(best, epsilon);
-      if (best === 0 || curves.some(({ infinityMass }) => infinityMass > delta)) break;
-      if (curves.every((curve) => slackAt(curve, epsilon) <= NEGLIGIBLE * delta)) break;
+      const hopeless = curve.infinityMass > delta;
+      if (best === 0 || hopeless || slackAt(curve, epsilon) <= NEGLIGIBLE * delta) break;
     }
     return best;
   }
@@ -170,19 +174,40 @@ export class Evaluation {
 
     const deltaOf = (curves: Curves): number =>
       Math.max(...curves.map((curve) => addon().deltaAt(curve, epsilon)));
-    const plain = yield* this.curves(uses);
-    let best = deltaOf(plain);
-    let logTail = this.settings.logMassTruncationBound;
-    const cutTails = (): number => countOf(uses) * Math.exp(logTail);
-    const slack = Math.max(...plain.map((curve) => slackAt(curve, epsilon)));
-    if (slack + cutTails() <= NEGLIGIBLE * best) return best;
+    let best = Infinity;
+    /** Lowers `best`, and returns how much of this attempt's δ was round-off and cut tails. */
+    const weigh = (curves: Curves, logTail: number): { slack: number; cut: number } => {
+      best = Math.min(best, deltaOf(curves));
+      // The mass at infinity also holds what is truly there, so `cut` is the lesser of two bounds.
+      const infinite = Math.max(...curves.map(({ infinityMass }) => infinityMass));
+      return {
+        slack: Math.max(...curves.map((curve) => slackAt(curve, epsilon))),
+        cut: Math.min(countOf(uses) * Math.exp(logTail), infinite),
+      };
+    };
+    let charges = weigh(yield* this.curves(uses), this.settings.logMassTruncationBound);
 
-    // δ is not known beforehand, so cut the tails further for as long as they are what limits it.
-    for (logTail = this.logTailFor(uses, best); ; logTail = Math.max(2 * logTail, LEAST_LOG_TAIL)) {
-      best = Math.min(best, deltaOf(yield* this.curves(uses, { logTail, focusEpsilon: epsilon })));
-      if (cutTails() <= NEGLIGIBLE * best || logTail <= -100) return best;
+    // δ is not known beforehand, so each round cuts the tails to suit the best bound so far.
+    let [depth, previous] = [NEGLIGIBLE, Infinity];
+    for (let round = 0; round < TAIL_ROUNDS; round++) {
+      if (charges.slack + charges.cut <= NEGLIGIBLE * best) break;
+      if (charges.cut > charges.slack) depth = Math.min(depth ** 2, NEGLIGIBLE);
+      else if (best > previous / 2 && depth === 1) break;
+      else if (round > 0) depth = 1;
+      previous = best;
+      const logTail = logTailFor(uses, depth * best);
+      charges = weigh(yield* this.curves(uses, { logTail, focusEpsilon: epsilon }), logTail);
     }
+    return best;
   }
+}
+
+/**
+ * A cut for the tails of one step at which all the steps together lose at most `mass`, and usually
+ * a thousand times less. Deeper is not always better: a far tail limits what a tilt can gain.
+ */
+function logTailFor(uses: readonly Use[], mass: number): number {
+  return Math.max(LEAST_LOG_TAIL, Math.min(-10, Math.floor(Math.log(mass / countOf(uses)))));
 }
 
 function countOf(uses: readonly Use[]): number {
