@@ -5,8 +5,8 @@ import ts from 'typescript-eslint';
 /** The folders of lib/, from the top layer down. A folder imports only from its own layer or below. */
 const layers = [
   ['training'],
-  ['auditing'],
-  ['clipping', 'noise', 'sampling', 'optimizers', 'layers'],
+  ['auditing', 'ledger', 'incentives'],
+  ['clipping', 'noise', 'distributed', 'sampling', 'optimizers', 'layers'],
   ['accounting', 'transform'],
   ['strategies', 'backend'],
   ['graph'],

@@ -12,7 +12,10 @@ const entries = {
   accounting: 'accounting/index',
   dpsgd: 'dpsgd',
   dpftrl: 'dpftrl',
+  cuda: 'backend/cuda/index',
   auditing: 'auditing/index',
+  ledger: 'ledger/index',
+  incentives: 'incentives/index',
 };
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));

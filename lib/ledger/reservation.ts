@@ -1,0 +1,138 @@
+// Registers entries. The check of the budget, the charge and the entry are one transaction.
+import { ConfigurationError, describe } from '../errors';
+import { Amount } from './amounts';
+import { charge, datasetFor } from './budgets';
+import type { About, Built, Member, Subject } from './requests';
+import type { EntryRow } from './schema';
+import type { Store } from './store';
+
+export interface Reservation {
+  readonly row: EntryRow;
+  /** Whether an earlier call had made it. */
+  readonly repeated: boolean;
+}
+
+type Priced = Pick<Subject, 'kind' | 'request'> & Built & { cost: Amount };
+
+export function findEntry(store: Store, id: string): EntryRow | undefined {
+  return store.get<EntryRow>('SELECT * FROM entries WHERE id = ?', id);
+}
+
+function insert(store: Store, about: About, priced: Priced, schedule?: string): void {
+  const { kind, request, process, noise, cost } = priced;
+  charge(store, about, cost);
+  store.run(
+    `INSERT INTO entries (id, dataset, unit, version, purpose, kind, request, process, noise,
+       epsilon, delta, state, schedule, reservedAt)
+     VALUES (@id, @dataset, @unit, @version, @purpose, @kind, @request, @process, @noise,
+       @epsilon, @delta, @state, @schedule, @reservedAt)`,
+    {
+      ...about,
+      kind,
+      request,
+      process: JSON.stringify(process),
+      noise: noise ? JSON.stringify(noise) : null,
+      epsilon: String(cost.epsilon),
+      delta: String(cost.delta),
+      reservedAt: new Date().toISOString(),
+      ...(schedule === undefined
+        ? { state: 'reserved', schedule: null }
+        : { state: 'scheduled', schedule, version: null }),
+    },
+  );
+}
+
+function refuse(id: string, difference: string): never {
+  throw new ConfigurationError(
+    `The id ${describe(id)} is already registered with ${difference}. Repeat the request as it was, or choose a new id.`,
+  );
+}
+
+export function checkSame(row: EntryRow, about: About, subject: Subject): void {
+  // A scheduled release learns its version when it is made.
+  for (const name of ['dataset', 'unit', 'purpose', 'version'] as const) {
+    if (row[name] !== null && row[name] !== about[name]) {
+      refuse(row.id, `the ${name} ${describe(row[name])}, not ${describe(about[name])}`);
+    }
+  }
+  // A scheduled mechanism was charged at the schedule's δ, so the request's own plays no part.
+  const same =
+    row.kind === 'mechanism' && subject.kind === 'mechanism' && row.schedule !== null
+      ? row.process === JSON.stringify(subject.build().process)
+      : row.kind === subject.kind && row.request === subject.request;
+  if (!same) refuse(row.id, `a different ${row.kind}`);
+}
+
+function price(subject: Subject): Priced {
+  const built = subject.build();
+  return {
+    kind: subject.kind,
+    request: subject.request,
+    ...built,
+    cost: subject.price(built.process),
+  };
+}
+
+/** Charges for `subject` unless its id is known. A schedule's `members` are entered at no cost. */
+export function reserve(
+  store: Store,
+  about: About,
+  subject: Subject & { members?(): Member[] },
+): Reservation {
+  datasetFor(store, about);
+  // Entries are never deleted, so an id that is known here is still known under the lock. Pricing
+  // can take seconds, and is done before the lock is taken.
+  const priced = findEntry(store, about.id) ? undefined : price(subject);
+  return store.write(() => {
+    const known = findEntry(store, about.id);
+    if (known) {
+      checkSame(known, about, subject);
+      if (known.state !== 'scheduled') return { row: known, repeated: true };
+      store.run(
+        "UPDATE entries SET state = 'reserved', version = ? WHERE id = ?",
+        about.version,
+        about.id,
+      );
+    } else {
+      insert(store, about, priced!);
+      for (const member of subject.members?.() ?? []) {
+        if (findEntry(store, member.id)) refuse(member.id, 'no part in this schedule');
+        insert(store, { ...about, id: member.id }, { ...member, cost: new Amount(0, 0) }, about.id);
+      }
+    }
+    return { row: findEntry(store, about.id)!, repeated: false };
+  });
+}
+
+export interface Start {
+  /** Null for a run that keeps no checkpoint. */
+  readonly binding: string | null;
+  readonly resumed: boolean;
+}
+
+/**
+ * Reserves a training run. It is free only when it resumes from a checkpoint whose `binding` has
+ * been paid for. Any other start is a new entry: `id`, then `id#2`, `id#3` and so on.
+ */
+export function reserveRun(
+  store: Store,
+  about: About,
+  subject: Subject,
+  { binding, resumed }: Start,
+): EntryRow {
+  return store.write(() => {
+    const starts = store.all<EntryRow>('SELECT * FROM entries WHERE run = ?', about.id);
+    const paid = resumed && starts.findLast((start) => start.binding === binding);
+    if (paid) {
+      checkSame(paid, about, subject);
+      return paid;
+    }
+    let { id } = about;
+    for (let start = 2; starts.length > 0 && findEntry(store, id); start++) {
+      id = `${about.id}#${start}`;
+    }
+    if (reserve(store, { ...about, id }, subject).repeated) refuse(id, 'no training run');
+    store.run('UPDATE entries SET run = ?, binding = ? WHERE id = ?', about.id, binding, id);
+    return findEntry(store, id)!;
+  });
+}
