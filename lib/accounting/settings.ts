@@ -48,7 +48,7 @@ let current: Settings = Object.freeze({
   logMassTruncationBound: -50,
   tailMassTruncation: 1e-15,
   maxGridSize: 10_000_000,
-  seed: 0,
+  seed: 42,
   mcResolution: 1e-5,
   mcFailureProbability: 1e-6,
 });
