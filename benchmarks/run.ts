@@ -1,12 +1,15 @@
-// npx tsx benchmarks/run.ts [filter] [--peers | --no-peers] [--json FILE]
+// npx tsx benchmarks/run.ts [filter] [--peers | --no-peers] [--json FILE] [--chart FILE]
 //
 // Runs every workload whose "suite/workload" name contains the filter. Peers run if their
-// environment exists (benchmarks/.venv, or $PEERS_VENV); --peers creates it first.
-import { readdirSync, writeFileSync } from 'node:fs';
+// environment exists (benchmarks/.venv, or $PEERS_VENV); --peers creates it first. The
+// chart is an SVG of the private step, or else of the first suite that ran,
+// and goes to out/benchmarks.svg by default.
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { chart } from './harness/chart';
 import { contest, geometricMeans } from './harness/contest';
 import { installPeers, peersInstalled, peerVersions } from './harness/peers';
 import type { Suite } from './harness/suite';
@@ -19,6 +22,7 @@ const { values, positionals } = parseArgs({
     peers: { type: 'boolean' },
     'no-peers': { type: 'boolean' },
     json: { type: 'string' },
+    chart: { type: 'string', default: 'out/benchmarks.svg' },
   },
 });
 const [filter = ''] = positionals;
@@ -75,3 +79,12 @@ const results = chosen.map(({ file, suite, workloads }) => {
 
 if (values.json)
   writeFileSync(values.json, JSON.stringify({ hardware, versions, results }, null, 2));
+
+const shown = results.find(({ suite }) => suite === 'step') ?? results[0];
+void chart(shown.suite === 'step' ? 'One training step' : shown.suite, hardware, shown.rows).then(
+  (svg) => {
+    mkdirSync(dirname(values.chart), { recursive: true });
+    writeFileSync(values.chart, svg);
+    console.log(`\nThe chart is in ${values.chart}.`);
+  },
+);

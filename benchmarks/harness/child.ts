@@ -15,7 +15,7 @@ async function main(
   if (!contestant || !('run' in contestant)) throw new Error(`${suiteName} cannot run ${name}.`);
   const measurement = await contestant.run(JSON.parse(workload));
   const peakBytes = process.resourceUsage().maxRSS * 1024;
-  writeSync(3, JSON.stringify({ ...measurement, peakBytes }));
+  writeSync(3, JSON.stringify({ peakBytes, ...measurement }));
 }
 
 void main(...(process.argv.slice(2) as Parameters<typeof main>));

@@ -1,6 +1,7 @@
 // Runs the contestants of a suite in turn, each in a process of its own.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import { bundled } from './bundle';
 import { peersFolder, python } from './peers';
 import type { Contestant, Measurement, Suite, Workload } from './suite';
 
@@ -27,7 +28,7 @@ function runRound(file: string, suite: Suite, contestant: Contestant, workload: 
   const [program, ...args] =
     'script' in contestant
       ? [python, join(peersFolder, contestant.script)]
-      : [process.execPath, '--require', 'tsx/cjs', join(__dirname, 'child.ts'), file, suite.name];
+      : [process.execPath, bundled(join(__dirname, 'child.ts')), bundled(file), suite.name];
   const child = spawnSync(program, [...args, contestant.name, JSON.stringify(workload)], {
     cwd: join(__dirname, '..', '..'),
     encoding: 'utf8',

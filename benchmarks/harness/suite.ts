@@ -11,6 +11,8 @@ export interface Measurement {
   readonly millis: readonly number[];
   /** What was computed, such as an ε or an error, to be shown beside the time. */
   readonly value?: number;
+  /** Peak memory, when the work was done by another process than the contestant's own. */
+  readonly peakBytes?: number;
 }
 
 export type Contestant<W extends Workload = Workload> = {

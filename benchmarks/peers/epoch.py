@@ -1,0 +1,32 @@
+"""An epoch of Fashion-MNIST in Opacus. Batches are cut from one tensor, which beats its data loader."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import torch
+from measure import Measurement, Workload, main, measure
+from steps_torch import OPACUS_MODES, load, opacus_step
+from workloads import fastest_mode
+
+
+def read(path: Path, header: int) -> torch.Tensor:
+    return torch.from_numpy(np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header).copy())
+
+
+def with_opacus(workload: Workload) -> Measurement:
+    folder, batch_size = Path(workload["directory"]), workload["batchSize"]
+    x = read(folder / "train-images-idx3-ubyte.gz", 16).reshape(-1, 1, 28, 28) / 255
+    y = read(folder / "train-labels-idx1-ubyte.gz", 8).long()
+    workload = {**workload, "model": "cnn"}
+    step, _ = opacus_step(load(workload)[0], fastest_mode(workload, OPACUS_MODES), batch_size)
+
+    def epoch() -> None:
+        for _ in range(round(len(y) / batch_size)):
+            batch = (torch.rand(len(y)) < batch_size / len(y)).nonzero()[:, 0]
+            step(x[batch], y[batch])
+
+    return measure(epoch, warmups=1, runs=2)
+
+
+main({"opacus": with_opacus})
