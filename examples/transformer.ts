@@ -1,6 +1,6 @@
 // Trains a small transformer with differential privacy, on synthetic documents.
 //
-//   npx tsx examples/transformer.ts [--mechanism dp-ftrl] [--steps 150]
+//   npx tsx examples/transformer.ts [--mechanism dp-ftrl] [--steps 150] [--audit]
 import { parseArgs } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import { adam, train } from 'hushgrad';
@@ -24,6 +24,7 @@ main(async () => {
     options: {
       mechanism: { type: 'string', default: 'dp-sgd' },
       steps: { type: 'string', default: '150' },
+      audit: { type: 'boolean', default: false },
     },
   });
   if (!['dp-sgd', 'dp-ftrl'].includes(values.mechanism)) {
@@ -43,6 +44,15 @@ main(async () => {
       strategy: values.mechanism === 'dp-ftrl' ? bandMfStrategy({ bands: 4 }) : undefined,
     },
     validation: { ...documents(500), public: true },
+    audit: values.audit ? { canaries: 1000 } : undefined,
   });
   console.log(summary(run));
+  if (run.audit) {
+    const { epsilon, gdpEpsilon, theoreticalEpsilon, attackAuc } = run.audit;
+    console.log(
+      `Audit: ε ≥ ${epsilon.toFixed(3)} (${gdpEpsilon.toFixed(3)} if the curve is Gaussian) ` +
+        `against a theoretical ${theoreticalEpsilon.toFixed(3)}; attack AUC ${attackAuc.toFixed(3)}`,
+    );
+    console.log('An audit is not itself private, and a small result certifies nothing.');
+  }
 });

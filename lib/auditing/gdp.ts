@@ -2,7 +2,6 @@
 import { type DpProcess, dpsgd, identity } from '../accounting';
 import { checkNumber } from '../errors';
 import { betaQuantile, binomialCdf, normalCdf, normalQuantile } from './distributions';
-import type { Outcome } from './guesses';
 import type { Test } from './inversion';
 
 const QUANTILES = 2048;
@@ -10,10 +9,10 @@ const QUANTILES = 2048;
 /** The error rate of the share of observations, ±μ/2 plus unit noise, with the largest magnitudes. */
 function errorRateAmong(share: number, mu: number): number {
   const wrongAbove = (magnitude: number): number => normalCdf(-mu / 2 - magnitude);
-  // One tail holds between half of the share and all of it.
+  // The right sign's tail holds between half of the share and all of it.
   let low = Math.max(0, mu / 2 - normalQuantile(share));
   let high = mu / 2 - normalQuantile(share / 2);
-  while (high - low > 1e-9) {
+  while (high - low > 1e-8) {
     const middle = (low + high) / 2;
     if (normalCdf(mu / 2 - middle) + wrongAbove(middle) > share) low = middle;
     else high = middle;
@@ -23,27 +22,32 @@ function errorRateAmong(share: number, mu: number): number {
 }
 
 /**
- * The p-value of μ when each canary passes through its own Gaussian channel, and the attacker guesses
- * on the r largest magnitudes (the model of Xiang et al. 2025). The share of the distribution above
- * the next magnitude is Beta(r + 1, m − r). Given that share the r guesses are independent, so the
- * errors are a mixture of binomials, and no Chernoff bound is needed.
+ * Each canary passes through its own Gaussian channel, and the attacker guesses on the r largest
+ * magnitudes (the model of Xiang et al. 2025). The share of the distribution above the next magnitude
+ * is Beta(r + 1, m − r). Given that share the r guesses are independent, so the p-value is a mean of
+ * binomial CDFs over quantiles of the share, and no Chernoff bound is needed.
  */
-export function orderStatisticsPValue(outcome: Outcome): (mu: number) => number {
-  const { canaries, guesses, errors } = outcome;
-  let shares: number[] | undefined;
+export const orderStatisticsTest: Test = ({ canaries, guesses, errors }, level) => {
+  const shares = new Float64Array(QUANTILES);
   return (mu) => {
-    if (mu === 0 || guesses === canaries) return binomialCdf(errors, guesses, normalCdf(-mu / 2));
-    shares ??= Array.from({ length: QUANTILES }, (_, i) =>
-      betaQuantile((i + 0.5) / QUANTILES, guesses + 1, canaries - guesses),
-    );
-    const chances = shares.map((share) => binomialCdf(errors, guesses, errorRateAmong(share, mu)));
-    return chances.reduce((sum, chance) => sum + chance) / QUANTILES;
+    if (mu === 0 || guesses === canaries) {
+      return binomialCdf(errors, guesses, normalCdf(-mu / 2)) < level;
+    }
+    const term = (i: number): number => {
+      shares[i] ||= betaQuantile((i + 0.5) / QUANTILES, guesses + 1, canaries - guesses);
+      return binomialCdf(errors, guesses, errorRateAmong(shares[i], mu));
+    };
+    // The terms fall as the share grows, so the mean of every stride-th one is too high, by at most
+    // their range over their number. A few terms settle any μ that is not close to the boundary.
+    let sum = term(0);
+    const range = sum - term(QUANTILES - 1);
+    for (let stride = QUANTILES; ; stride /= 2) {
+      const count = QUANTILES / stride;
+      if (sum / count < level) return true;
+      if (stride === 1 || (sum - range) / count >= level) return false;
+      for (let i = stride / 2; i < QUANTILES; i += stride) sum += term(i);
+    }
   };
-}
-
-export const orderStatisticsTest: Test = (outcome, level) => {
-  const pValue = orderStatisticsPValue(outcome);
-  return (mu) => pValue(mu) < level;
 };
 
 /**

@@ -21,12 +21,13 @@ export interface GdpOptions {
 }
 
 export interface BootstrapOptions {
-  /** The default is 1,000. */
+  /** The default is 1,000, falling to 200 at a million canaries, where the interval is narrow. */
   resamples?: number;
   key?: Key;
 }
 
 const MAX_RESAMPLES = 1e6;
+const DEFAULT_DRAWS = 2e8;
 
 /** What one run shows. Each bound is computed when it is first asked for. None of it is private. */
 export class Estimate {
@@ -88,7 +89,8 @@ export class Estimate {
   /** An approximate interval for the AUC, at confidence 1 − `significance`. */
   attackAucInterval(options: BootstrapOptions = {}): Interval {
     checkOptions('attackAucInterval', options, ['resamples', 'key']);
-    const { resamples = 1000 } = options;
+    const affordable = Math.floor(DEFAULT_DRAWS / (this.inScores.length + this.outScores.length));
+    const { resamples = Math.max(200, Math.min(1000, affordable)) } = options;
     checkInteger('resamples', resamples, { min: 2, max: MAX_RESAMPLES });
     return this.#curve().aucInterval(this.significance, resamples, keyOrSecret(options.key));
   }

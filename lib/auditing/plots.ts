@@ -73,6 +73,15 @@ export function scoresChart(estimate: Estimate): Chart {
   };
 }
 
+function pointsOf(curve: Pick<Estimate, 'betaAt'>): number[][] {
+  // β only falls, and each value may cost a pass over a large grid: stop asking once it cannot show.
+  let beta = 1;
+  return ALPHAS.map((alpha) => {
+    beta = beta < 1e-4 ? 0 : curve.betaAt(alpha);
+    return [alpha, 1 - beta];
+  });
+}
+
 export function tradeOffChart(estimate: Estimate, process?: DpProcess): Chart {
   const { ins, outs } = new Roc(estimate.inScores, estimate.outScores);
   const count = Math.min(MAX_POINTS, ins.length);
@@ -80,8 +89,6 @@ export function tradeOffChart(estimate: Estimate, process?: DpProcess): Chart {
     const k = Math.round((i * (ins.length - 1)) / (count - 1));
     return [outs[k] / outs.at(-1)!, ins[k] / ins.at(-1)!];
   });
-  const pointsOf = (curve: Pick<Estimate, 'betaAt'>): number[][] =>
-    ALPHAS.map((alpha) => [alpha, 1 - curve.betaAt(alpha)]);
   const audited = `Audited μ = ${estimate.gdp().mu.toFixed(2)}`;
   const curves = [
     ...(process ? [{ name: "Accountant's limit", color: BLUE, points: pointsOf(process) }] : []),
@@ -89,7 +96,7 @@ export function tradeOffChart(estimate: Estimate, process?: DpProcess): Chart {
     { name: audited, color: GREEN, points: pointsOf(estimate) },
     { name: 'Guessing', color: GREY, points: [0, 1].map((rate) => [rate, rate]) },
   ];
-  const rate = { type: 'quantitative', scale: { domain: [0, 1], padding: 6 } } as const;
+  const rate = { type: 'quantitative' as const, scale: { domain: [0, 1], padding: 6 } };
   return {
     title: 'Membership inference on the canaries',
     width: 360,

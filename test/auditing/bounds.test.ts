@@ -2,12 +2,7 @@ import fc from 'fast-check';
 import { canaryScores, coinFlip, oneRun } from '../../lib/auditing';
 import { binomialCdf, normalCdf, normalQuantile } from '../../lib/auditing/distributions';
 import { EpsDeltaBound } from '../../lib/auditing/eps-delta';
-import {
-  GdpBound,
-  orderStatisticsPValue,
-  orderStatisticsTest,
-  tradeOffTest,
-} from '../../lib/auditing/gdp';
+import { GdpBound, orderStatisticsTest, tradeOffTest } from '../../lib/auditing/gdp';
 import { byRank } from '../../lib/auditing/guesses';
 import { largestRejected } from '../../lib/auditing/inversion';
 import { ConfigurationError } from '../../lib/errors';
@@ -76,9 +71,9 @@ describe('the μ-GDP tests', () => {
   });
 
   test('the p-value is the frequency in a simulation of its model', () => {
-    const p = (m: number, r: number, u: number) =>
-      orderStatisticsPValue({ canaries: m, guesses: r, errors: u })(1);
-    expect(p(1000, 100, 5)).toBeCloseTo(0.0707, 4);
+    const rejects = (canaries: number, guesses: number, errors: number, levels: number[]) =>
+      levels.map((level) => orderStatisticsTest({ canaries, guesses, errors }, level)(1));
+    expect(rejects(1000, 100, 5, [0.07065, 0.07075])).toEqual([false, true]);
     const [m, runs] = [30, 20_000];
     const seen = fillGaussian(key(1), new Float32Array(m * runs)).map((noise) => noise + 0.5);
     let hits = 0;
@@ -86,7 +81,8 @@ describe('the μ-GDP tests', () => {
       const ranked = seen.subarray(run * m, (run + 1) * m).sort((a, b) => b * b - a * a);
       hits += +(ranked.subarray(0, 10).filter((value) => value < 0).length <= 1);
     }
-    expect(Math.abs(p(m, 10, 1) - hits / runs)).toBeLessThan(3 * Math.sqrt(0.25 / runs));
+    const levels = [-3, 3].map((z) => hits / runs + z * Math.sqrt(0.25 / runs));
+    expect(rejects(m, 10, 1, levels)).toEqual([false, true]);
   });
 
   test("the metrics are the Gaussian's", () => {

@@ -1,0 +1,161 @@
+import { setImmediate } from 'node:timers/promises';
+import * as tf from '@tensorflow/tfjs';
+import { type CanaryScores, canaryScores } from '../auditing/canary-scores';
+import { type CoinFlip, coinFlip, expectedTrainSize, readCoins } from '../auditing/coin-flip';
+import { gradientScorer, lossScorer, recordsPerBatch } from '../auditing/model-scores';
+import { type Estimate, type OneRunOptions, checkOneRunOptions, oneRun } from '../auditing/one-run';
+import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../errors';
+import type { Key } from '../random';
+import type { Dataset } from './data/dataset';
+import type { Users } from './data/users';
+import type { Trainee } from './model';
+import type { Objective } from './objective';
+import type { CheckedPrivacy } from './plan/privacy';
+import type { Report } from './report';
+
+export interface AuditOptions extends OneRunOptions {
+  /** How many records, or users, get a coin. About half of them are left out of training. */
+  canaries: number;
+  /** The indices that canaries are chosen from. Users are numbered as they first appear. */
+  candidates?: ArrayLike<number>;
+  /** The default is 'loss'. Either has the untrained model's score subtracted. */
+  score?: 'loss' | 'gradient';
+}
+
+/** What an attack on the trained model showed. It is computed from the data with no noise. */
+export interface Audit {
+  /** The audited lower bound, for any mechanism. Above `theoreticalEpsilon`, it points to a fault. */
+  readonly epsilon: number;
+  /** The audited ε if canaries leak independently and the mechanism's curve is Gaussian. */
+  readonly gdpEpsilon: number;
+  /** The accountant's upper bound. All three are at `delta`. */
+  readonly theoreticalEpsilon: number;
+  readonly delta: number;
+  readonly attackAuc: number;
+  readonly estimate: Estimate;
+  readonly flip: CoinFlip;
+}
+
+interface Subject {
+  readonly model: Trainee;
+  readonly objective: Objective;
+  readonly dataset: Dataset;
+  readonly users?: Users;
+  readonly views?: number;
+}
+
+export function checkAudit(
+  audit: AuditOptions,
+  { sampling }: CheckedPrivacy,
+  others: { checkpoint?: unknown; ledger?: unknown },
+): void {
+  checkOptions('audit', audit, ['canaries', 'candidates', 'score', 'significance', 'threshold']);
+  const { canaries, score = 'loss' } = audit;
+  checkInteger('audit.canaries', canaries, { min: 2 });
+  checkChoice('audit.score', score, ['loss', 'gradient']);
+  checkOneRunOptions(audit);
+  if (sampling?.kind === 'poisson' && sampling.truncatedBatchSize !== undefined) {
+    throw new ConfigurationError(
+      'audit cannot go with truncatedBatchSize, whose price depends on the exact number of ' +
+        'records: in an audit the coins set that number. Leave one out.',
+    );
+  }
+  if (others.ledger !== undefined) {
+    throw new ConfigurationError(
+      'audit cannot go with ledger: an audit reads the data with no noise, which no charge ' +
+        'covers. Audit on data that needs no protection, and leave ledger out.',
+    );
+  }
+  if (others.checkpoint !== undefined) {
+    throw new ConfigurationError(
+      'audit cannot go with checkpoint: a resumed run no longer has the untrained model to ' +
+        'compare with. Leave one out, or audit with coinFlip and oneRun from hushgrad/auditing.',
+    );
+  }
+}
+
+/** The size to plan with. The coins must reach the model through the canaries' gradients alone. */
+export function sizeUnderAudit({ canaries }: AuditOptions, datasetSize: number): number {
+  checkInteger('audit.canaries', canaries, { min: 2, max: datasetSize }, 'Each is one record.');
+  return expectedTrainSize(datasetSize, canaries);
+}
+
+/** The loss with dropout off. Of an example with several views, it takes the first. */
+function inferenceLoss({ objective, dataset, views }: Subject, example: tf.Tensor[]): tf.Tensor {
+  const columns = example.map((column, index) =>
+    views && index < dataset.inputs ? column.slice([0, 0], [1, 1]).squeeze([1]) : column,
+  );
+  return objective.scores(dataset, columns).loss;
+}
+
+/** Takes one run of `train` through an audit. */
+export class Auditor {
+  readonly flip: CoinFlip;
+  private subject!: Subject;
+  private reference?: CanaryScores;
+
+  constructor(
+    private readonly options: AuditOptions,
+    records: number,
+    key: Key,
+  ) {
+    const { canaries, candidates } = options;
+    this.flip = coinFlip({ datasetSize: records, canaries, candidates, key });
+    // A flip with an empty side is refused now, before the budget is spent.
+    readCoins(this.flip);
+  }
+
+  /** Scores the untrained model. */
+  async begin(subject: Subject, signal?: AbortSignal): Promise<void> {
+    this.subject = subject;
+    this.reference = await this.scores(signal);
+  }
+
+  /** The records at these positions of the training set. */
+  recordsAt(positions: Int32Array): Int32Array {
+    return positions.map((position) => this.flip.trainIndices[position]);
+  }
+
+  async finish({ epsilon, delta }: Report): Promise<Audit> {
+    const { significance, threshold } = this.options;
+    const estimate = oneRun(await this.scores(), this.flip, { significance, threshold });
+    return {
+      epsilon: estimate.epsDelta().epsilonAt(delta),
+      gdpEpsilon: estimate.epsilonAt(delta),
+      theoreticalEpsilon: epsilon,
+      delta,
+      attackAuc: estimate.attackAuc(),
+      estimate,
+      flip: this.flip,
+    };
+  }
+
+  private async scores(signal?: AbortSignal): Promise<CanaryScores> {
+    const { model, dataset, users } = this.subject;
+    const { canaryIndices } = this.flip;
+    const loss = (...example: tf.Tensor[]): tf.Tensor => inferenceLoss(this.subject, example);
+    const scorer =
+      this.options.score === 'gradient' ? gradientScorer(loss, model.variables) : lossScorer(loss);
+    const rowsPerRecord = dataset.rows / (users?.count ?? dataset.rows);
+    const shapes = dataset.specs.map(({ shape }) => shape);
+    const stride = Math.ceil(recordsPerBatch(shapes) / rowsPerRecord);
+    const values = new Float64Array(canaryIndices.length);
+    try {
+      for (let start = 0; start < values.length; start += stride) {
+        await setImmediate();
+        signal?.throwIfAborted();
+        const records = canaryIndices.slice(start, start + stride);
+        const byUser = users?.batch(records);
+        const columns = await dataset.read(byUser?.indices ?? records);
+        try {
+          values.set(scorer.score(columns, byUser?.rowCounts), start);
+        } finally {
+          tf.dispose(columns);
+        }
+      }
+    } finally {
+      scorer.dispose();
+    }
+    return canaryScores(values, canaryIndices, { reference: this.reference });
+  }
+}
