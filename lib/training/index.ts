@@ -1,3 +1,4 @@
+export type { Audit, AuditOptions } from './audit';
 export type { Column } from './data/columns';
 export type { DataSource } from './data/dataset';
 export type { Loss } from './losses';

@@ -12,6 +12,7 @@ import {
 import { checkOptimizer } from '../optimizers';
 import { Adam } from '../optimizers/adam';
 import { type Key, checkKey } from '../random';
+import { type AuditOptions, checkAudit } from './audit';
 import { type DataSource, checkDataKind } from './data/dataset';
 import type { Table } from './data/table';
 import type { UserIds } from './data/users';
@@ -56,6 +57,8 @@ export interface TrainOptions extends Length {
   weightAverage?: { decay?: number };
   validation?: Validation;
   checkpoint?: CheckpointOptions;
+  /** Holds canaries out at random, and attacks the trained model to bound ε from below. */
+  audit?: AuditOptions;
   key?: Key;
   signal?: AbortSignal;
   /** Called after each step. A promise that it returns is awaited. */
@@ -80,6 +83,7 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'weightAverage',
   'validation',
   'checkpoint',
+  'audit',
   'key',
   'signal',
   'onStep',
@@ -125,6 +129,7 @@ export function checkTrainOptions(data: TrainingData, options: TrainOptions): Ch
   }
 
   const privacy = checkPrivacy(options.privacy, ['after', 'followedBy']);
+  if (options.audit !== undefined) checkAudit(options.audit, privacy, options);
   if (privacy.clipping.kind !== 'adaptive') requireClipNorm(privacy);
   // Not instanceof, which TensorFlow.js makes true of anything that looks like an optimizer.
   if (privacy.secondMoments && optimizer.constructor !== Adam) {

@@ -68,6 +68,7 @@ export interface Circumstances extends Pick<
   'unit' | 'datasetSizeFrom' | 'seeded' | 'unsafeStatistics' | 'backend' | 'followedBy' | 'total'
 > {
   readonly validated: boolean;
+  readonly audited?: boolean;
 }
 
 function publicValues(sampling: SamplingParameters, given: Circumstances): string[] {
@@ -77,6 +78,7 @@ function publicValues(sampling: SamplingParameters, given: Circumstances): strin
     'the architecture, the initial weights and the shape of a row',
     'the hyperparameters and how they were chosen',
     ...(given.validated ? ['the validation data'] : []),
+    ...(given.audited ? ["which records are canaries, and all of the audit's results"] : []),
   ];
 }
 

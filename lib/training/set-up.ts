@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { type Control, runAsync } from '../accounting/task';
 import { exportKey, importKey, keyOrSecret, purposeKey } from '../random';
+import { Auditor, sizeUnderAudit } from './audit';
 import {
   type Checkpoint,
   type RunIdentity,
@@ -34,6 +35,7 @@ export interface Prepared {
   readonly dataset: Dataset;
   readonly users?: Users;
   readonly validationData?: Dataset;
+  readonly auditor?: Auditor;
   /** Present when checkpoints are to be written. */
   readonly identity?: RunIdentity;
   readonly resumed?: Pick<Checkpoint, 'step' | 'validation'>;
@@ -47,7 +49,7 @@ export async function setUp(
   onProgress?: Control['onProgress'],
 ): Promise<Prepared> {
   const privacy = checkTrainOptions(data, options);
-  const { optimizer, checkpoint, validation, views, signal } = options;
+  const { optimizer, checkpoint, validation, views, signal, audit } = options;
   const { userIds } = data;
   const unit = userIds === undefined ? 'example' : 'user';
   const series = checkSeries(options.privacy, unit);
@@ -64,10 +66,11 @@ export async function setUp(
   const findUsers = (): Users | undefined =>
     userIds === undefined ? undefined : new Users(userIds, rows);
   const counted = options.datasetSize === undefined ? findUsers() : undefined;
+  const size = options.datasetSize ?? counted?.count ?? rows;
 
   const request: Request = {
     ...checkLength(options),
-    datasetSize: checkDatasetSize(options.datasetSize ?? counted?.count ?? rows, options.batchSize),
+    datasetSize: checkDatasetSize(audit ? sizeUnderAudit(audit, size) : size, options.batchSize),
     privacy,
     optimizer,
     parameterCount: model.variables.reduce((count, { size }) => count + size, 0),
@@ -83,12 +86,15 @@ export async function setUp(
   // Later runs of a series draw other noise, even when all are given one key.
   const runKey = total ? purposeKey(key, `run ${total.runs}`) : key;
   const users = counted ?? findUsers();
-  const plan = new Plan(request, choice, users?.count ?? rows, runKey);
+  const records = users?.count ?? rows;
+  const auditor = audit && new Auditor(audit, records, runKey);
+  const plan = new Plan(request, choice, auditor?.flip.trainIndices.length ?? records, runKey);
   const learner = new Learner(model, objective, plan, options);
   try {
     const dataset = table ?? (await open());
     learner.prepare(dataset);
     if (validationData) rehearseValidation(objective, validationData);
+    await auditor?.begin({ model, objective, dataset, users, views }, signal);
     const identity = settings && {
       settings,
       data: `${await hashDataset(dataset, signal)} ${users?.hash() ?? ''}`,
@@ -106,12 +112,13 @@ export async function setUp(
       seeded: key.seeded,
       unsafeStatistics: options.unsafeStatistics ?? false,
       validated: validation !== undefined,
+      audited: audit !== undefined,
       backend: tf.getBackend(),
       total,
       followedBy,
     };
     const resumed = stored && { step: stored.step, validation: stored.validation };
-    const parts = { plan, objective, learner, dataset, users, validationData };
+    const parts = { plan, objective, learner, dataset, users, validationData, auditor };
     return { request, choice, circumstances, ...parts, identity, resumed };
   } catch (error) {
     learner.dispose();

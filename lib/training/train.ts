@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { processFromJSON } from '../accounting';
+import type { Audit } from './audit';
 import type { Checkpoint } from './checkpoint/checkpoint';
 import { writeCheckpointFile } from './checkpoint/file';
 import type { FunctionModel } from './model';
@@ -15,6 +16,8 @@ export interface Run {
   readonly report: Report;
   /** The scores on the validation data, in order. */
   readonly validation: readonly ValidationResult[];
+  /** Present with the `audit` option. Unlike the report, it is not private. */
+  readonly audit?: Audit;
 }
 
 /** How long steps may follow one another before timers and I/O get a turn. */
@@ -61,7 +64,8 @@ async function runSteps(
   const batches = plan.sampler[Symbol.iterator]();
   let turnEnds = performance.now() + TURN_MS;
   while (step < steps && !signal?.aborted) {
-    const sampled: Int32Array = batches.next().value;
+    const drawn: Int32Array = batches.next().value;
+    const sampled = prepared.auditor?.recordsAt(drawn) ?? drawn;
     const byUser = users?.batch(sampled);
     const batch = await dataset.read(byUser?.indices ?? sampled);
     let unsafeStatistics;
@@ -126,7 +130,8 @@ export async function train(
     learner.finish();
     const epsilonSoFar = step < choice.steps ? soFar?.(step) : undefined;
     const report = makeReport(request, choice, circumstances, { steps: step, epsilonSoFar });
-    return { report, validation };
+    const audit = await prepared.auditor?.finish(report);
+    return { report, validation, ...(audit && { audit }) };
   } finally {
     progress?.stop();
     learner.dispose();
