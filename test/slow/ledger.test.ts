@@ -1,0 +1,74 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import Sqlite from 'better-sqlite3';
+import { buildSync } from 'esbuild';
+import { openLedger } from '../../lib/ledger';
+import { key, RandomStream } from '../../lib/random';
+import { newPath } from '../ledger/scratch';
+
+// Bundled once, since 200 processes would each compile it. It must lie inside the package.
+const folder = join(__dirname, '../../out');
+const outfile = join(folder, 'ledger-spender.js');
+beforeAll(() => {
+  mkdirSync(folder, { recursive: true });
+  const entryPoints = [join(__dirname, '../ledger/spender.ts')];
+  buildSync({ entryPoints, outfile, bundle: true, platform: 'node', external: ['better-sqlite3'] });
+});
+
+async function spender(...args: string[]) {
+  const child = fork(outfile, args, { stdio: ['ignore', 'pipe', 'inherit', 'ipc'] });
+  let output = '';
+  child.stdout!.on('data', (chunk) => (output += chunk));
+  const ended = once(child, 'close').then(([code, signal]) => {
+    return { exit: code ?? signal, lines: output.split('\n').slice(0, -1) };
+  });
+  await once(child, 'message');
+  return { child, ended };
+}
+
+/** Checks that every answer that a process saw is the stored one, and that the books balance. */
+function audit(path: string, seen: string[]): number {
+  const ledger = openLedger(path, { create: false });
+  const entries = ledger.history();
+  const stored = new Set(entries.map(({ id, answer }) => `${id} ${answer?.cells[0].value}`));
+  expect(seen.filter((line) => !stored.has(line))).toEqual([]);
+  expect(ledger.status('learners').spent.epsilon).toBe(entries.length / 1000);
+  ledger.close();
+  return entries.length;
+}
+
+test('8 processes that race to create and spend one budget fill it exactly', async () => {
+  const path = newPath();
+  // Pairs share their ids, so they also race to answer.
+  const racers = await Promise.all(
+    Array.from({ length: 8 }, (_, i) => spender(path, '0.4', `pair${i >> 1}`, '0')),
+  );
+  for (const { child } of racers) child.send('go');
+  const results = await Promise.all(racers.map(({ ended }) => ended));
+  expect(results.map(({ exit }) => exit)).toEqual(Array(8).fill(0));
+  const seen = results.flatMap(({ lines }) => lines);
+  expect([audit(path, seen), new Set(seen).size]).toEqual([400, 400]);
+});
+
+test('200 kills at random moments lose no answer and change none', async () => {
+  const path = newPath();
+  const random = new RandomStream(key(1));
+  const seen: string[] = [];
+  for (let kill = 0, entries = 0; kill < 200; kill++) {
+    // Each process first repeats a finished release, and then the one that was cut short.
+    const { child, ended } = await spender(path, '1000', 'week', `${Math.max(0, entries - 2)}`);
+    child.send('go');
+    await once(child.stdout!, 'data');
+    await setTimeout(30 * random.uniform());
+    child.kill('SIGKILL');
+    const { exit, lines } = await ended;
+    expect(exit).toBe('SIGKILL');
+    seen.push(...lines);
+    entries = audit(path, seen);
+  }
+  expect(new Set(seen).size).toBeGreaterThan(20);
+  expect(new Sqlite(path).pragma('integrity_check', { simple: true })).toBe('ok');
+}, 300_000);
