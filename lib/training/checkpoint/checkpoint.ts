@@ -1,3 +1,4 @@
+import { createHmac } from 'node:crypto';
 import { ConfigurationError } from '../../errors';
 import { type ExportedKey, type Key, exportKey } from '../../random';
 import { bufferCount } from '../../strategies';
@@ -46,6 +47,12 @@ export async function openCheckpoint(
   const changed = differences(checkpoint.settings, settings);
   if (key && exportKey(key).hex !== checkpoint.key.hex) changed.push('key differs');
   return changed.length > 0 ? refuse(path, changed.join('; ')) : checkpoint;
+}
+
+/** Names the run in a ledger. It is keyed, so it tells nothing of the data or of the key. */
+export function bindingOf({ key, settings, data }: RunIdentity): string {
+  const run = JSON.stringify(['ledger binding', settings, data]);
+  return createHmac('sha256', key.hex).update(run).digest('hex');
 }
 
 export function checkSameData(path: string, checkpoint: Checkpoint, data: string): void {
