@@ -2,6 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import type { ProgramHandle, Words } from './addon';
 import type { Program } from './compiler';
+import { activeTensorflowBackend } from './tensorflow/backend';
 
 export interface Device {
   load(code: Float64Array, constants: Uint32Array): ProgramHandle;
@@ -30,4 +31,10 @@ export interface DeviceBackend extends tf.KernelBackend {
 export function activeDeviceBackend(): DeviceBackend | undefined {
   const backend = tf.backend();
   return 'programDevice' in backend ? (backend as DeviceBackend) : undefined;
+}
+
+/** What the active backend really computes on: 'CPU', 'GPU', or the GPU's name where it is known. */
+export function deviceInUse(): string {
+  const { deviceName } = tf.backend() as { deviceName?: string };
+  return deviceName ?? (activeTensorflowBackend()?.isUsingGpuDevice ? 'GPU' : 'CPU');
 }

@@ -1,9 +1,11 @@
 /** Where random tensors and batches are drawn. */
 import * as tf from '@tensorflow/tfjs';
+import { checkChoice } from '../errors';
 import type { Shape } from '../graph/node';
 import { fillGaussian, fillUniform } from '../random';
 import type { Key } from '../random';
 import { filledTensor } from './storage';
+import { tensorflowDraws } from './tensorflow/draws';
 
 export interface Draws {
   /** Standard Gaussians times `scale`. */
@@ -22,4 +24,22 @@ const onHost: Draws = {
 /** A backend has draws of its own only if they are the host's values for the same key. */
 export function secureDraws(): Draws {
   return (tf.backend() as { draws?: Draws }).draws ?? onHost;
+}
+
+export interface DrawOptions {
+  /** On the tensorflow backend, draws with TensorFlow's generator, which is not cryptographic. */
+  unsafeDeviceDraws?: boolean;
+}
+
+/** Part of a saved state's settings, since the other generator would not replay the same values. */
+export type DrawSettings = { readonly generator?: 'tensorflow' };
+
+export function checkDrawOptions({ unsafeDeviceDraws = false }: DrawOptions): DrawSettings {
+  if (!checkChoice('unsafeDeviceDraws', unsafeDeviceDraws, [true, false])) return {};
+  tensorflowDraws(); // refuses any other backend
+  return { generator: 'tensorflow' };
+}
+
+export function drawsFor({ generator }: DrawSettings): Draws {
+  return generator ? tensorflowDraws() : secureDraws();
 }

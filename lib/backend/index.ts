@@ -1,7 +1,9 @@
-/** Importing this registers the `native` TensorFlow.js backend. */
+/** Importing this registers the `native` and `cuda` TensorFlow.js backends. */
 import * as tf from '@tensorflow/tfjs';
+import { CUDA, CudaBackend } from './cuda/storage';
 import { registerKernels } from './kernels';
 import { NATIVE, NativeBackend } from './storage';
+import { activeTensorflowBackend } from './tensorflow/backend';
 
 // Above the plain backend (1), and below tfjs-node's (3), which a user imports only on purpose.
 const PRIORITY = 2;
@@ -9,8 +11,16 @@ const PRIORITY = 2;
 if (!tf.findBackendFactory(NATIVE)) {
   tf.registerBackend(NATIVE, () => new NativeBackend(), PRIORITY);
   registerKernels(NATIVE);
+  // Below the plain backend, so that it is used only when asked for.
+  tf.registerBackend(CUDA, () => new CudaBackend(), 0);
+  registerKernels(CUDA);
 }
 
-export { activeDeviceBackend } from './device';
-export { secureDraws } from './draws';
+// If tfjs-node was imported first, this turns TF32 off before any product of the user's.
+activeTensorflowBackend();
+
+export { activeTensorflowBackend };
+export { activeDeviceBackend, deviceInUse } from './device';
+export { checkDrawOptions, drawsFor, secureDraws } from './draws';
+export type { DrawOptions, DrawSettings } from './draws';
 export { activeNativeBackend, filledTensor } from './storage';

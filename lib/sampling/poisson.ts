@@ -1,9 +1,10 @@
+import { checkDrawOptions, type DrawOptions } from '../backend';
 import { checkInteger, checkNumber, checkOptions, ConfigurationError } from '../errors';
 import { indexKey, type Key, RandomStream } from '../random';
+import { poissonBatch } from './poisson-batch';
 import { checkDatasetSize, KeyedSampler, type Sampler } from './sampler';
-import { bernoulliSubset, uniformSubset } from './subsets';
 
-export interface PoissonSamplerOptions {
+export interface PoissonSamplerOptions extends DrawOptions {
   datasetSize: number;
   /** The probability that a record joins a step (on each worker). */
   sampleRate: number;
@@ -29,6 +30,7 @@ export function poissonSampler(options: PoissonSamplerOptions): Sampler {
     'workers',
     'worker',
     'key',
+    'unsafeDeviceDraws',
   ]);
   const { datasetSize, sampleRate, steps, truncatedBatchSize, workers = 1, worker } = options;
   checkDatasetSize(datasetSize);
@@ -45,23 +47,19 @@ export function poissonSampler(options: PoissonSamplerOptions): Sampler {
       );
     }
   }
+  const draws = checkDrawOptions(options);
   const cap = truncatedBatchSize ?? datasetSize;
   const chosen = worker === undefined ? Array.from({ length: workers }, (_, w) => w) : [worker];
 
   const settings = { datasetSize, sampleRate, steps, cap, workers, worker: worker ?? 'all' };
-  return new KeyedSampler({ kind: 'poisson', ...settings }, options.key, (key) => {
+  return new KeyedSampler({ kind: 'poisson', ...settings, ...draws }, options.key, (key) => {
     const random = new RandomStream(key);
     const workerKeys = chosen.map((index) => indexKey(key, index));
     return (step) =>
       concatenate(
-        workerKeys.map((workerKey) => {
-          const batch = bernoulliSubset(
-            random.restart(indexKey(workerKey, step)),
-            datasetSize,
-            sampleRate,
-          );
-          return batch.length > cap ? uniformSubset(random, batch, cap) : batch;
-        }),
+        workerKeys.map((workerKey) =>
+          poissonBatch(draws, random, indexKey(workerKey, step), datasetSize, sampleRate, cap),
+        ),
       );
   });
 }

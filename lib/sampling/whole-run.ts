@@ -1,7 +1,9 @@
 import type { DpProcess } from '../accounting';
 import { runOf, type Sampling } from '../accounting/dpftrl/run';
+import { checkDrawOptions, type DrawOptions } from '../backend';
 import { checkOptions, ConfigurationError } from '../errors';
 import { indexKey, type Key, RandomStream } from '../random';
+import { poissonBatch } from './poisson-batch';
 import { type BatchAt, checkDatasetSize, KeyedSampler, replayed, type Sampler } from './sampler';
 import { bernoulliSubset, independentBins } from './subsets';
 
@@ -24,11 +26,12 @@ const pairings: Record<Scheme, { sampler: string; process: string }> = {
 
 function samplerFor<S extends Scheme>(
   scheme: S,
-  options: WholeRunSamplerOptions,
+  options: WholeRunSamplerOptions & DrawOptions,
   start: (key: Key, sampling: SamplingOf<S>, datasetSize: number, steps: number) => BatchAt,
 ): Sampler {
   const own = pairings[scheme];
-  checkOptions(own.sampler, options, ['process', 'datasetSize', 'key']);
+  const drawOptions = scheme === 'cyclicPoisson' ? ['unsafeDeviceDraws'] : [];
+  checkOptions(own.sampler, options, ['process', 'datasetSize', 'key', ...drawOptions]);
   const datasetSize = checkDatasetSize(options.datasetSize);
   const { sampling, steps } = runOf(own.sampler, options.process);
   if (sampling.scheme !== scheme) {
@@ -37,24 +40,21 @@ function samplerFor<S extends Scheme>(
       `${own.sampler} is priced by ${own.process}, but the process is a ${given.process}. Use ${given.sampler} with it.`,
     );
   }
-  const settings = { kind: scheme, ...sampling, datasetSize, steps };
+  const settings = { kind: scheme, ...sampling, datasetSize, steps, ...checkDrawOptions(options) };
   return new KeyedSampler(settings, options.key, (key) =>
     start(key, sampling as SamplingOf<S>, datasetSize, steps),
   );
 }
 
 /** Each record keeps one uniform group. The groups take turns, and each turn is Poisson sampled. */
-export function cyclicPoissonSampler(options: WholeRunSamplerOptions): Sampler {
+export function cyclicPoissonSampler(options: WholeRunSamplerOptions & DrawOptions): Sampler {
   return samplerFor('cyclicPoisson', options, (key, { groups, sampleRate }, datasetSize) => {
     const random = new RandomStream(key);
+    const draws = checkDrawOptions(options);
     const membersOf = independentBins(random, datasetSize, groups);
     return (step) => {
       const members = membersOf(step % groups);
-      const chosen = bernoulliSubset(
-        random.restart(indexKey(key, step)),
-        members.length,
-        sampleRate,
-      );
+      const chosen = poissonBatch(draws, random, indexKey(key, step), members.length, sampleRate);
       return chosen.map((offset) => members[offset]);
     };
   });

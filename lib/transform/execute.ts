@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
-import { activeDeviceBackend } from '../backend';
+import { activeDeviceBackend, activeTensorflowBackend } from '../backend';
 import { compile } from '../backend/compiler';
 import type { Program } from '../backend/compiler';
 import type { Device } from '../backend/device';
@@ -95,6 +95,7 @@ export class ChunkedFunction {
     sliced: readonly tf.Tensor[],
     count: number,
   ): tf.Tensor[] {
+    activeTensorflowBackend(); // refuses one whose products round more than clipping allows
     const size = evenChunks(count, this.interpretedSize, 1);
     let entry = this.interpreted.get(size);
     if (!entry) {

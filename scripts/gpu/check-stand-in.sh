@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Runs the cuda backend's tests on the host, over the stand-in runtime, under AddressSanitizer.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+make -s -j "$(nproc)" -f test/cuda/stand-in/Makefile
+HUSHGRAD_CUDA_ADDON=cuda_stand_in node test/cuda/run.mjs --asan

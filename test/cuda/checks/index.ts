@@ -1,0 +1,11 @@
+// These use node:test and not jest, so that one bundle runs on a bare machine and under sanitizers.
+import * as tf from '@tensorflow/tfjs';
+import '../../../lib/backend/cuda';
+import { deviceInUse } from '../../../lib/backend';
+import './kernels';
+import './clipping';
+import './draws';
+import './memory';
+import './training';
+
+console.log(`Backend ${tf.getBackend()}, on: ${deviceInUse()}`);
