@@ -9,6 +9,7 @@ import {
   checkOptions,
   describe,
 } from '../errors';
+import { type RunRegistration, checkRegistration } from '../ledger/runs';
 import { checkOptimizer } from '../optimizers';
 import { Adam } from '../optimizers/adam';
 import { type Key, checkKey } from '../random';
@@ -59,6 +60,8 @@ export interface TrainOptions extends Length {
   checkpoint?: CheckpointOptions;
   /** Holds canaries out at random, and attacks the trained model to bound ε from below. */
   audit?: AuditOptions;
+  /** Charges the run to a budget before its first step. Resuming from the checkpoint is free. */
+  ledger?: RunRegistration;
   key?: Key;
   signal?: AbortSignal;
   /** Called after each step. A promise that it returns is awaited. */
@@ -84,6 +87,7 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'validation',
   'checkpoint',
   'audit',
+  'ledger',
   'key',
   'signal',
   'onStep',
@@ -122,6 +126,7 @@ export function checkTrainOptions(data: TrainingData, options: TrainOptions): Ch
   }
   if (validation !== undefined) checkValidation(validation, data);
   if (checkpoint !== undefined) checkCheckpointOptions(checkpoint);
+  if (options.ledger !== undefined) checkRegistration(options.ledger);
   if (key !== undefined) checkKey(key);
   if (onStep !== undefined) checkFunction('onStep', onStep);
   if (signal !== undefined && !(signal instanceof AbortSignal)) {

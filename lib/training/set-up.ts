@@ -1,10 +1,12 @@
 import * as tf from '@tensorflow/tfjs';
 import { type Control, runAsync } from '../accounting/task';
+import { chargeRun } from '../ledger/runs';
 import { exportKey, importKey, keyOrSecret, purposeKey } from '../random';
 import { Auditor, sizeUnderAudit } from './audit';
 import {
   type Checkpoint,
   type RunIdentity,
+  bindingOf,
   checkCheckpointSize,
   checkSameData,
   openCheckpoint,
@@ -105,6 +107,11 @@ export async function setUp(
     if (stored) {
       checkSameData(checkpoint.path, stored, identity!.data);
       learner.restore(stored.state);
+    }
+    // After every check, so that a refused run costs nothing, and before the first checkpoint.
+    if (options.ledger) {
+      const start = { binding: identity ? bindingOf(identity) : null, resumed: Boolean(stored) };
+      chargeRun(options.ledger, choice, start);
     }
     const circumstances: Circumstances = {
       unit,
