@@ -25,13 +25,19 @@ for (const { header, name, debian } of requirements) {
   }
 }
 
+// The cuda addon is optional: it is built where a small program can be linked with nvcc and cuBLAS.
+const withCuda =
+  process.env.HUSHGRAD_CUDA !== '0' &&
+  spawnSync('make', ['-f', 'native/cuda/Makefile', 'probe'], { cwd: root, stdio: 'ignore' })
+    .status === 0;
+
 // Without --nodedir, node-gyp downloads headers that most installations of Node already have.
 const prefix = dirname(dirname(realpathSync(process.execPath)));
 const headers = existsSync(join(prefix, 'include/node/node_api.h')) ? [`--nodedir=${prefix}`] : [];
 const nodeGyp = createRequire(import.meta.url).resolve('node-gyp/bin/node-gyp.js');
 
 for (const args of [
-  ['configure', ...headers],
+  ['configure', ...headers, '--', `-Dwith_cuda=${Number(withCuda)}`],
   ['build', '--jobs=max', ...process.argv.slice(2)],
 ]) {
   const { status } = spawnSync(process.execPath, [nodeGyp, '--loglevel=error', ...args], {

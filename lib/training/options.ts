@@ -1,4 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
+import { checkDrawOptions } from '../backend';
 import type { Clipped } from '../clipping/clipped';
 import {
   ConfigurationError,
@@ -72,6 +73,8 @@ export interface TrainOptions extends Length {
   chunkSize?: number;
   /** Gives `onStep` each record's loss and gradient norm. They get no noise, and void ε. */
   unsafeStatistics?: boolean;
+  /** On tfjs-node-gpu, draws noise and Poisson batches with a generator that is not cryptographic. */
+  unsafeDeviceDraws?: boolean;
 }
 
 const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
@@ -86,14 +89,15 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'weightAverage',
   'validation',
   'checkpoint',
-  'audit',
   'ledger',
+  'audit',
   'key',
   'signal',
   'onStep',
   'progress',
   'chunkSize',
   'unsafeStatistics',
+  'unsafeDeviceDraws',
 ];
 
 function checkCheckpointOptions(checkpoint: CheckpointOptions): void {
@@ -126,6 +130,7 @@ export function checkTrainOptions(data: TrainingData, options: TrainOptions): Ch
   }
   if (validation !== undefined) checkValidation(validation, data);
   if (checkpoint !== undefined) checkCheckpointOptions(checkpoint);
+  checkDrawOptions(options);
   if (options.ledger !== undefined) checkRegistration(options.ledger);
   if (key !== undefined) checkKey(key);
   if (onStep !== undefined) checkFunction('onStep', onStep);

@@ -52,6 +52,10 @@ export interface Report {
   /** Whether losses and norms were handed out with no noise. ε does not cover them. */
   readonly unsafeStatistics: boolean;
   readonly backend: string;
+  /** What the backend really ran on: 'CPU', 'GPU', or the GPU's name. */
+  readonly device: string;
+  /** What drew the noise. With TensorFlow's, ε holds only against someone who cannot predict it. */
+  readonly generator: 'ChaCha20' | 'TensorFlow, not cryptographic';
   /** `processFromJSON(process).epsilonAt(delta, accountantSettings)` gives `epsilon`. */
   readonly process: ProcessJSON;
   readonly accountantSettings: Settings;
@@ -65,7 +69,15 @@ export interface Report {
 /** What a report says that the plan does not know. */
 export interface Circumstances extends Pick<
   Report,
-  'unit' | 'datasetSizeFrom' | 'seeded' | 'unsafeStatistics' | 'backend' | 'followedBy' | 'total'
+  | 'unit'
+  | 'datasetSizeFrom'
+  | 'seeded'
+  | 'unsafeStatistics'
+  | 'backend'
+  | 'device'
+  | 'generator'
+  | 'followedBy'
+  | 'total'
 > {
   readonly validated: boolean;
   readonly audited?: boolean;
@@ -126,6 +138,8 @@ export function makeReport(
     seeded: circumstances.seeded,
     unsafeStatistics: circumstances.unsafeStatistics,
     backend: circumstances.backend,
+    device: circumstances.device,
+    generator: circumstances.generator,
     process: choice.process,
     accountantSettings: choice.accountantSettings,
     comparison: choice.comparison,

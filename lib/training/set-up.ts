@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { type Control, runAsync } from '../accounting/task';
+import { deviceInUse } from '../backend';
 import { chargeRun } from '../ledger/runs';
 import { exportKey, importKey, keyOrSecret, purposeKey } from '../random';
 import { Auditor, sizeUnderAudit } from './audit';
@@ -90,7 +91,13 @@ export async function setUp(
   const users = counted ?? findUsers();
   const records = users?.count ?? rows;
   const auditor = audit && new Auditor(audit, records, runKey);
-  const plan = new Plan(request, choice, auditor?.flip.trainIndices.length ?? records, runKey);
+  const plan = new Plan(
+    request,
+    choice,
+    auditor?.flip.trainIndices.length ?? records,
+    runKey,
+    options,
+  );
   const learner = new Learner(model, objective, plan, options);
   try {
     const dataset = table ?? (await open());
@@ -121,6 +128,8 @@ export async function setUp(
       validated: validation !== undefined,
       audited: audit !== undefined,
       backend: tf.getBackend(),
+      device: deviceInUse(),
+      generator: options.unsafeDeviceDraws ? 'TensorFlow, not cryptographic' : 'ChaCha20',
       total,
       followedBy,
     };

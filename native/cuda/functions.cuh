@@ -56,7 +56,7 @@ __device__ inline float Apply(device::Function function, float a, float x) {
     case F::kSub: return a - x;
     case F::kMul: return a * x;
     case F::kDiv: return a / x;
-    case F::kMax: return Larger(a, x);
+    case F::kMax: return a > x || a != a ? a : x;
     case F::kMin: return a < x || a != a ? a : x;
     case F::kPow: return powf(a, x);
     case F::kAtan2: return atan2f(a, x);

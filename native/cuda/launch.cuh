@@ -55,7 +55,4 @@ struct Divisor {
   }
 };
 
-// The larger, or NaN if either is.
-__device__ inline float Larger(float a, float b) { return a > b || a != a ? a : b; }
-
 }  // namespace hushgrad::cuda

@@ -111,6 +111,7 @@ struct Unpatches : Operands {
   }
 };
 
+// Both pass over NaN, as TensorFlow.js does.
 struct MaxPool : Operands {
   __device__ void operator()(const uint32_t index) const {
     uint32_t image = index;
@@ -118,7 +119,7 @@ struct MaxPool : Operands {
     const Point position = g.output.Peel(image);
     float best = -HUGE_VALF;
     for (uint32_t tap = 0; tap < g.taps; ++tap) {
-      best = Larger(best, g.Read(x, image, position, g.Tap(tap), channel, -HUGE_VALF));
+      best = fmaxf(best, g.Read(x, image, position, g.Tap(tap), channel, -HUGE_VALF));
     }
     out[index] = best;
   }
@@ -135,10 +136,10 @@ struct MaxPoolGrad : Operands {
     for (uint32_t tap = 0; tap < g.taps; ++tap) {
       const Point position = g.Covering(pixel, g.Tap(tap));
       const int32_t pooled = g.output.Join(image, position);
-      bool wins = pooled >= 0;
+      bool wins = pooled >= 0 && own == own;
       for (uint32_t rival = 0; wins && rival < g.taps; ++rival) {
         const float value = g.Read(x, image, position, g.Tap(rival), channel, -HUGE_VALF);
-        wins = rival < tap ? own > value : own >= value;
+        wins = !(rival < tap ? value >= own : value > own);
       }
       if (wins) sum += dy[pooled * g.channels.value + channel];
     }

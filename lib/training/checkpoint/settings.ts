@@ -50,6 +50,7 @@ export function settingsOf(
       ['loss', 'batchSize', 'epochs', 'steps', 'datasetSize', 'views', 'weightAverage'] as const
     ).map((name): [string, unknown] => [name, options[name]]),
     ['unsafeStatistics', options.unsafeStatistics || undefined],
+    ['unsafeDeviceDraws', options.unsafeDeviceDraws || undefined],
     ...Object.entries(resolved).map(([name, value]): [string, unknown] => [
       `privacy.${name}`,
       value,

@@ -1,6 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import { type DpProcess, processFromJSON } from '../../accounting';
 import { runSync } from '../../accounting/task';
+import type { DrawOptions } from '../../backend';
 import { type Clipper, adaptiveClippedGrad, autoClippedGrad, clippedGrad } from '../../clipping';
 import { ConfigurationError, checkInteger, checkOptions } from '../../errors';
 import { type Noise, gaussianNoise, mfGaussianNoise } from '../../noise';
@@ -37,12 +38,21 @@ function samplerOf(
   { sampling, steps }: Choice,
   process: DpProcess,
   common: { datasetSize: number; key: Key },
+  draws: DrawOptions,
 ): samplers.Sampler {
   switch (sampling.kind) {
     case 'poisson': {
       const { sampleRate, truncatedBatchSize } = sampling;
-      return samplers.poissonSampler({ ...common, sampleRate, truncatedBatchSize, steps });
+      return samplers.poissonSampler({
+        ...common,
+        ...draws,
+        sampleRate,
+        truncatedBatchSize,
+        steps,
+      });
     }
+    case 'cyclicPoisson':
+      return samplers.cyclicPoissonSampler({ ...common, ...draws, process });
     case 'kOutOfT': {
       const { k, t, allocation } = sampling;
       return samplers.kOutOfTSampler({ ...common, k, t, allocation });
@@ -73,7 +83,13 @@ export class Plan {
   #clippers = 0;
 
   /** @internal */
-  constructor({ privacy, datasetSize }: Request, choice: Choice, records: number, key: Key) {
+  constructor(
+    { privacy, datasetSize }: Request,
+    choice: Choice,
+    records: number,
+    key: Key,
+    { unsafeDeviceDraws }: DrawOptions = {},
+  ) {
     const { noiseMultiplier, steps, sampling } = choice;
     if ('truncatedBatchSize' in sampling && records !== datasetSize) {
       throw new ConfigurationError(
@@ -84,8 +100,8 @@ export class Plan {
     const process = processFromJSON(choice.process);
     const { allocation } = privacy;
     const noise = choice.strategy
-      ? mfGaussianNoise({ process, allocation, key })
-      : gaussianNoise({ noiseMultiplier, allocation, key });
+      ? mfGaussianNoise({ process, allocation, key, unsafeDeviceDraws })
+      : gaussianNoise({ noiseMultiplier, allocation, key, unsafeDeviceDraws });
     this.epsilon = choice.epsilon;
     this.delta = choice.delta;
     this.noiseMultiplier = noiseMultiplier;
@@ -94,7 +110,10 @@ export class Plan {
     this.sampling = sampling;
     this.process = process;
     this.comparison = choice.comparison;
-    this.sampler = limitSampler(samplerOf(choice, process, { datasetSize: records, key }), steps);
+    this.sampler = limitSampler(
+      samplerOf(choice, process, { datasetSize: records, key }, { unsafeDeviceDraws }),
+      steps,
+    );
     this.noise = limitNoise(noise, steps, privacy.clipping.kind === 'adaptive');
     this.#privacy = privacy;
     this.#key = key;
