@@ -2,6 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import { type Control, runAsync } from '../accounting/task';
 import { deviceInUse } from '../backend';
 import { chargeRun } from '../ledger/runs';
+import { workloadOf } from '../optimizers';
 import { exportKey, importKey, keyOrSecret, purposeKey } from '../random';
 import { Auditor, sizeUnderAudit } from './audit';
 import {
@@ -75,7 +76,7 @@ export async function setUp(
     ...checkLength(options),
     datasetSize: checkDatasetSize(audit ? sizeUnderAudit(audit, size) : size, options.batchSize),
     privacy,
-    optimizer,
+    workload: (steps) => workloadOf(optimizer, steps),
     parameterCount: model.variables.reduce((count, { size }) => count + size, 0),
   };
   const settings = checkpoint && settingsOf(model, request, options, series);

@@ -2,7 +2,6 @@ import { processFromJSON } from '../../accounting';
 import { runOf } from '../../accounting/dpftrl/run';
 import type { Task } from '../../accounting/task';
 import { checkInteger } from '../../errors';
-import { workloadOf } from '../../optimizers';
 import {
   type ResolvedStrategy,
   type Strategy,
@@ -60,7 +59,7 @@ const least = (entries: Entry[]): Entry =>
 
 /** Calibrates each mechanism that fits in memory to the budget, and takes the least error. */
 function* compare(request: Request): Task<Choice> {
-  const { privacy, optimizer, datasetSize, batchSize } = request;
+  const { privacy, workload, datasetSize, batchSize } = request;
   const hint = "strategy: 'auto' needs it to work out what fits in memory.";
   const parameters = checkInteger('parameterCount', request.parameterCount, { min: 1 }, hint);
   const bufferBytes = 4 * parameters * (privacy.secondMoments ? 2 : 1);
@@ -70,7 +69,7 @@ function* compare(request: Request): Task<Choice> {
     const pricing = yield* price(schemeOf(request, strategy, { kind }), privacy);
     const { noiseMultiplier, expectedBatchSize } = pricing;
     const matrix = matrixOf(pricing);
-    const variance = expectedError(matrix, optimizer && workloadOf(optimizer, matrix.steps));
+    const variance = expectedError(matrix, workload?.(matrix.steps));
     const error = (noiseMultiplier * Math.sqrt(variance)) / expectedBatchSize;
     const memoryBytes = bufferCount(matrix) * bufferBytes;
     const row = { mechanism, sampling: kind, noiseMultiplier, error, memoryBytes };

@@ -5,7 +5,7 @@ import type { DrawOptions } from '../../backend';
 import { type Clipper, adaptiveClippedGrad, autoClippedGrad, clippedGrad } from '../../clipping';
 import { ConfigurationError, checkInteger, checkOptions } from '../../errors';
 import { type Noise, gaussianNoise, mfGaussianNoise } from '../../noise';
-import { checkOptimizer } from '../../optimizers';
+import { checkOptimizer, workloadOf } from '../../optimizers';
 import { type Key, keyOrSecret, purposeKey } from '../../random';
 import * as samplers from '../../sampling';
 import { type Candidate, type Choice, choose } from './choice';
@@ -171,6 +171,7 @@ export function plan(options: PlanOptions): Plan {
   if (parameterCount !== undefined) checkInteger('parameterCount', parameterCount, { min: 1 });
   const key = keyOrSecret(options.key);
   const privacy = checkPrivacy(options.privacy);
-  const request = { ...length, datasetSize, privacy, optimizer, parameterCount };
+  const workload: Request['workload'] = optimizer && ((steps) => workloadOf(optimizer, steps));
+  const request = { ...length, datasetSize, privacy, workload, parameterCount };
   return new Plan(request, runSync(choose(request)), records, key);
 }

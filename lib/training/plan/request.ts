@@ -1,5 +1,5 @@
-import type * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger, checkNumber } from '../../errors';
+import type { Workload } from '../../strategies';
 import type { CheckedPrivacy } from './privacy';
 
 export interface Length {
@@ -14,8 +14,8 @@ export interface Length {
 export interface Request extends Readonly<Length> {
   readonly datasetSize: number;
   readonly privacy: CheckedPrivacy;
-  /** Its momentum and schedule shape an optimised strategy. */
-  readonly optimizer?: tf.Optimizer;
+  /** The optimizer's momentum and schedule. Not the optimizer, so pricing needs no TensorFlow.js. */
+  readonly workload?: (steps: number) => Workload;
   readonly parameterCount?: number;
 }
 

@@ -1,7 +1,6 @@
 import { type DpProcess, dpftrl, dpsgd } from '../../accounting';
 import { checkBinLimits } from '../../accounting/dpftrl/pairings';
 import { ConfigurationError } from '../../errors';
-import { workloadOf } from '../../optimizers';
 import { type Strategy, bandsOf, withDefaultWorkload } from '../../strategies';
 import type { Sampling } from './privacy';
 import { type Request, stepsOf } from './request';
@@ -94,8 +93,8 @@ function kOutOfT(request: Request, allocation: 'block' | 'total' = 'block'): Sch
   return { sampling, steps: t, expectedBatchSize, families: [family] };
 }
 
-function fitted({ optimizer }: Request, strategy: Strategy, steps: number): Strategy {
-  return optimizer ? withDefaultWorkload(strategy, workloadOf(optimizer, steps)) : strategy;
+function fitted({ workload }: Request, strategy: Strategy, steps: number): Strategy {
+  return workload ? withDefaultWorkload(strategy, workload(steps)) : strategy;
 }
 
 /** The samplers that keep a record's steps as far apart as the strategy has bands. */
