@@ -4,6 +4,8 @@ import ts from 'typescript-eslint';
 
 /** The folders of lib/, from the top layer down. A folder imports only from its own layer or below. */
 const layers = [
+  ['cli'],
+  ['report-page', 'data'],
   ['training'],
   ['auditing', 'ledger', 'incentives'],
   ['clipping', 'noise', 'distributed', 'sampling', 'optimizers', 'layers'],

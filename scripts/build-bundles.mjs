@@ -30,7 +30,7 @@ const common = {
   logLevel: 'warning',
 };
 
-const loaders = Object.entries(entries).map(
+const loaders = Object.entries({ ...entries, cli: 'cli/index' }).map(
   ([name, path]) => `exports.${name} = () => require('./${path}');`,
 );
 await build({
@@ -57,6 +57,9 @@ for (const [name, path] of Object.entries(entries)) {
     writeFileSync(`dist/${name}.${extension}`, `export * from './types/${path}.js';\n`);
   }
 }
+
+const command = "#!/usr/bin/env node\nrequire('./bundle.js').cli().main(process.argv);\n";
+writeFileSync('dist/cli.js', command, { mode: 0o755 });
 
 if (process.argv.includes('--types')) {
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');

@@ -1,0 +1,54 @@
+import { writeFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { FormatError } from '../../errors';
+import type { PageReport } from '../../report-page';
+import { roundedUp } from '../../report-page/figures';
+import { readJson } from '../json-file';
+import { subcommand } from '../options';
+import { Failure, type Printing, note, print } from '../output';
+import type { Verification } from '../verification';
+
+async function verified(report: unknown, path: string): Promise<Verification> {
+  const { verifyReport } = await import('../verification.js');
+  return verifyReport(report, path);
+}
+
+function refuseUnless({ verified, faults }: Verification, path: string): void {
+  if (!verified) throw new Failure(`${path} does not hold: ${faults.join('; ')}.`);
+}
+
+export function addReports(program: Command): void {
+  subcommand(
+    program,
+    'verify <report.json>',
+    "recompute a report's ε, and fail if it is larger than claimed",
+    'verify model/report.json',
+  ).action(async (path: string, flags: Printing) => {
+    const result = await verified(readJson(path), path);
+    const { claimed, recomputed, delta, warnings } = result;
+    print(flags, result, [
+      `${result.verified ? 'Verified' : 'Not verified'}: the process gives ε = ${roundedUp(recomputed)} ` +
+        `at δ = ${delta.toExponential()}, and the report claims ${roundedUp(claimed)}.`,
+    ]);
+    for (const warning of warnings) note(`Warning: ${warning}`);
+    refuseUnless(result, path);
+  });
+
+  subcommand(
+    program,
+    'report <report.json>',
+    "verify a training run's report, and write it as an HTML page",
+    'report report.json --out report.html',
+  )
+    .requiredOption('--out <file>', 'the page to write')
+    .action(async (path: string, flags: Printing & { out: string }) => {
+      const report = readJson(path) as PageReport;
+      refuseUnless(await verified(report, path), path);
+      if (!Array.isArray(report.treatedAsPublic) || !report.clipping || !report.sampling) {
+        throw new FormatError(`${path} is not the report of a training run.`);
+      }
+      const { reportPage } = await import('../../report-page/index.js');
+      writeFileSync(flags.out, await reportPage(report));
+      print(flags, { page: flags.out }, [`Wrote ${flags.out}`]);
+    });
+}

@@ -1,0 +1,112 @@
+import { writeFileSync } from 'node:fs';
+import { type Command, Option } from 'commander';
+import type { DraftOptions } from '../../data';
+import { checkInteger } from '../../errors';
+import { samplerOption, strategyOption } from '../mechanism';
+import {
+  decimalOption,
+  deltaOption,
+  epsilonOption,
+  integerOption,
+  numberOption,
+  numeric,
+  subcommand,
+} from '../options';
+import { type Printing, note, print, toJson } from '../output';
+import type { PredictFlags } from '../tabular/predict';
+import type { TrainFlags } from '../tabular/train';
+
+function addSchema(program: Command): void {
+  subcommand(
+    program,
+    'schema <file.csv>',
+    "draft a schema from a table's values, which is not private",
+    'schema public.csv --label outcome --public > schema.json',
+    'schema visits.csv --label outcome --user-id patient --out schema.json',
+  )
+    .option('--label <column>', 'the column to predict (default: the last)')
+    .option('--user-id <column>', 'the column that says whose row it is')
+    .option('--public', 'declare that this file needs no protection')
+    .option('--out <file>', 'write the schema to a new file')
+    .addOption(decimalOption())
+    .action(async (path: string, flags: DraftOptions & Printing & { out?: string }) => {
+      const { draftSchema } = await import('../../data/index.js');
+      const { schema, omitted } = await draftSchema(path, flags);
+      omitted.forEach(note);
+      if (schema.draft) {
+        note(
+          'Warning: a schema is published with the model, and ε does not cover it. Draw it from ' +
+            'public data (--public), or review it: keep only ranges and categories that you could ' +
+            'state without seeing these rows, then delete its "draft" line.',
+        );
+      }
+      if (flags.out === undefined) return print({ json: true }, schema, []);
+      writeFileSync(flags.out, toJson(schema), { flag: 'wx' });
+      print(flags, schema, [`Wrote ${flags.out}`]);
+    });
+}
+
+function addTrain(program: Command): void {
+  const hidden = new Option('--hidden <sizes>', "the MLP's layers, such as 64,32 (default: 32)");
+  hidden.argParser((text) =>
+    text.split(',').map((size) => checkInteger('--hidden', numeric(size), { min: 1, max: 4096 })),
+  );
+  subcommand(
+    program,
+    'train <data.csv>',
+    'fit a private model to a table, and write it with its report',
+    'train data.csv --schema schema.json --epsilon 3 --delta 1e-5 --out model',
+    'train data.csv --schema schema.json --epsilon 1 --delta 1e-6 --model linear --validation public.csv --audit --out model',
+  )
+    .requiredOption('--schema <file>', 'the public facts about the columns')
+    .addOption(epsilonOption())
+    .addOption(deltaOption())
+    .requiredOption('--out <folder>', 'where the model and the report go')
+    .addOption(new Option('--model <kind>', 'the model').choices(['mlp', 'linear']).default('mlp'))
+    .addOption(hidden)
+    .addOption(
+      integerOption(
+        '--dataset-size <n>',
+        'a public, round number of rows or users (default: exact)',
+      ),
+    )
+    .addOption(integerOption('--batch-size <n>', '(default: 1/20 of the data, from 64 to 4096)'))
+    .addOption(numberOption('--epochs <n>', '(default: 30, within 2000 steps)', { above: 0 }))
+    .addOption(numberOption('--learning-rate <rate>', "Adam's first rate", { above: 0 }))
+    .addOption(
+      numberOption('--clip-norm <c>', "the bound on a record's gradient", { above: 0 }).default(1),
+    )
+    .addOption(strategyOption({ auto: true }))
+    .addOption(samplerOption())
+    .option('--cuda', 'train on the GPU')
+    .option('--validation <public.csv>', 'rows to score on, which get no protection')
+    .option('--audit', 'attack the model, for a lower bound on ε')
+    .option('--after <report.json>', 'the last run on this data, to add up the budgets')
+    .option('--checkpoint <file>', "the run's secret state (default: <folder>.checkpoint)")
+    .option('--resume', 'go on from the checkpoint')
+    .addOption(integerOption('--seed <n>', 'repeat a run exactly; for tests, as it voids ε', 0))
+    .addOption(decimalOption())
+    .action(async (path: string, flags: TrainFlags) => {
+      const { trainOnTable } = await import('../tabular/train.js');
+      await trainOnTable(path, flags);
+    });
+}
+
+function addPredict(program: Command): void {
+  subcommand(
+    program,
+    'predict <folder> <new.csv>',
+    'apply a trained model, and print a row for each row of the table',
+    'predict model new.csv --keep id > predictions.csv',
+  )
+    .option('--keep <columns...>', 'columns to copy into the output')
+    .addOption(decimalOption())
+    .action(async (folder: string, path: string, flags: PredictFlags) => {
+      const { predict } = await import('../tabular/predict.js');
+      await predict(folder, path, flags);
+    });
+}
+
+export function addTables(program: Command): void {
+  for (const add of [addSchema, addTrain, addPredict]) add(program);
+}

@@ -1,0 +1,39 @@
+import { existsSync, mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { ConfigurationError } from '../../errors';
+
+export interface DestinationFlags {
+  out: string;
+  checkpoint?: string;
+  resume?: boolean;
+  audit?: boolean;
+}
+
+/**
+ * Makes the folder, and refuses to spend the budget twice by accident. Returns the checkpoint's
+ * path: it holds the key, so by default it lies beside the folder that will be handed on.
+ */
+export function prepareDestination(flags: DestinationFlags): string | undefined {
+  const { out, resume, audit } = flags;
+  if (audit && (resume || flags.checkpoint !== undefined)) {
+    throw new ConfigurationError('A run with --audit has no checkpoint, and cannot be resumed.');
+  }
+  const checkpoint = flags.checkpoint ?? `${resolve(out)}.checkpoint`;
+  const stored = existsSync(checkpoint);
+  if (stored && !resume) {
+    throw new ConfigurationError(
+      `An unfinished run left ${checkpoint}. Add --resume to go on with it, or delete it.`,
+    );
+  }
+  if (!stored && existsSync(join(out, 'report.json'))) {
+    throw new ConfigurationError(
+      `${out} already holds a trained model. Another run on the same data spends the budget ` +
+        `again: give it another --out, and --after ${join(out, 'report.json')} to add up the two.`,
+    );
+  }
+  if (resume && !stored) {
+    throw new ConfigurationError(`There is no checkpoint ${checkpoint} to resume from.`);
+  }
+  mkdirSync(out, { recursive: true });
+  return audit ? undefined : checkpoint;
+}

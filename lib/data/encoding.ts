@@ -1,0 +1,73 @@
+// A cell is stored as one code, and is widened to features only when its row is in a batch.
+// Both steps read the schema and that cell, and nothing else.
+import { fold } from './names';
+import { type NumberReader, isEmpty, numberIn } from './numbers';
+import { type CategoryColumn, type Column, type NumberColumn, widthOf } from './schema';
+
+/** Counts of cells that did not fit their column. They are exact, so they are for the data's holder. */
+export interface Misfits {
+  empty: number;
+  clamped: number;
+  unknown: number;
+}
+
+/** Gives a number scaled to [-1, 1], a category's position, or NaN for an empty or unknown cell. */
+export type Coder = (cell: string) => number;
+
+function numberCoder({ min, max }: NumberColumn, numbers: NumberReader, misfits: Misfits): Coder {
+  return (cell) => {
+    const value = numbers.read(cell);
+    if (Number.isNaN(value)) misfits.empty++;
+    else if (value < min || value > max) misfits.clamped++;
+    return (2 * (Math.min(max, Math.max(min, value)) - min)) / (max - min) - 1;
+  };
+}
+
+function categoryCoder(
+  { categories }: CategoryColumn,
+  numbers: NumberReader,
+  misfits: Misfits,
+): Coder {
+  const exact = new Map(categories.map((category, code) => [category, code]));
+  const folded = new Map(categories.map((category, code) => [fold(category), code]));
+  // A spreadsheet may write the category 1 as 1.0, or 01 as 1.
+  const numeric = new Map(categories.map((category, code) => [Number(category), code]));
+  return (cell) => {
+    const code =
+      exact.get(cell) ??
+      folded.get(fold(cell)) ??
+      numeric.get(numberIn(cell, numbers.mark) ?? Infinity);
+    if (code === undefined) misfits[isEmpty(cell) ? 'empty' : 'unknown']++;
+    return code ?? NaN;
+  };
+}
+
+export function coderOf(column: Column, numbers: NumberReader, misfits: Misfits): Coder {
+  return column.type === 'number'
+    ? numberCoder(column, numbers, misfits)
+    : categoryCoder(column, numbers, misfits);
+}
+
+/** Writes one row's features into `features`, which must be zero there. */
+export function widen(
+  columns: readonly Column[],
+  codes: ArrayLike<number>,
+  features: Float32Array,
+  start: number,
+): void {
+  let at = start;
+  for (let index = 0; index < columns.length; index++) {
+    const column = columns[index];
+    const code = codes[index];
+    if (column.type === 'category') {
+      if (!Number.isNaN(code)) features[at + code] = 1;
+    } else if (Number.isNaN(code)) features[at + 1] = 1;
+    else features[at] = code;
+    at += widthOf(column);
+  }
+}
+
+/** The value of a model's output for a numeric label, within the label's range. */
+export function unscale({ min, max }: NumberColumn, code: number): number {
+  return min + ((Math.min(1, Math.max(-1, code)) + 1) / 2) * (max - min);
+}

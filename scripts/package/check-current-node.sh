@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Runs the quick tests on a current Node, from the npm package `node`, with the addons as built.
+# Arguments replace the list of tests.
+source "$(dirname "$0")/sandbox.sh"
+
+npm install --prefix "$sandbox" "node@${NODE_VERSION:-latest}"
+PATH="$sandbox/node_modules/.bin:$PATH"
+cd "$checkout"
+node --version
+# These load every addon. The ledger is left out: better-sqlite3 is built for one version of Node.
+quick=(test/random test/backend test/data test/accounting/reference test/noise/mf-gaussian test/training/train test/cli/train)
+OMP_WAIT_POLICY=passive node node_modules/jest/bin/jest.js "${@:-${quick[@]}}"

@@ -1,0 +1,84 @@
+import { existsSync, readFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import * as tf from '@tensorflow/tfjs';
+import { file, folder } from '../data/files';
+import { fixture, hushgrad, json } from './command';
+
+const visits = fixture('visits.csv');
+const text = readFileSync(visits, 'utf8');
+const schemaText = readFileSync(fixture('schema-v1.json'), 'utf8');
+const train = (out: string, flags: string, data = visits, schema = fixture('schema-v1.json')) =>
+  `train ${data} --schema ${schema} --epsilon 3 --delta 1e-5 --seed 1 --out ${join(folder, out)} ${flags}`;
+const written = (out: string, name: string): Buffer => readFileSync(join(folder, out, name));
+
+test('a stored model predicts as plain TensorFlow.js does', async () => {
+  const stored = JSON.parse(readFileSync(fixture('model-v1/model.json'), 'utf8'));
+  const weightData = new Uint8Array(readFileSync(fixture('model-v1/weights.bin'))).buffer;
+  const weightSpecs = stored.weightsManifest[0].weights;
+  const model = await tf.loadLayersModel(tf.io.fromMemory({ ...stored, weightSpecs, weightData }));
+  const [expected] = (model.predict(tf.tensor([[0.5, 0, 0, 1, 0, 1, 0]])) as tf.Tensor).dataSync();
+  const rows = file(`region,dose,age\n${'South,,75\n'.repeat(1500)}`);
+  const predictions = await json(`predict ${fixture('model-v1')} ${rows}`);
+  expect(predictions).toHaveLength(1500);
+  expect(predictions[1499]).toMatchObject({ line: 1501, prediction: 'admitted' });
+  expect(predictions[1499].probabilities.admitted).toBeCloseTo(expected, 5);
+});
+
+test('learns, audits, and keeps names from files as text', async () => {
+  const rename = (source: string): string =>
+    source.replaceAll('outcome', '<img src=x>').replaceAll('admitted', '=1+1');
+  const [data, schema] = [file(rename(text)), file(rename(schemaText))];
+  const held = file(rename(text).split('\n', 200).join('\n'));
+  const report = await json(train('named', `--audit --validation ${held}`, data, schema));
+  const { value, baseline } = report.tabular.validation;
+  expect(value).toBeGreaterThan(baseline + 0.15);
+  expect(report.audit.epsilon).toBeLessThan(report.epsilon);
+  expect(String(written('named', 'report.json'))).not.toContain('attackAuc');
+
+  const page = String(written('named', 'report.html'));
+  expect(page).toContain('&#60;img src=x&#62;');
+  expect(page).not.toMatch(/<img|<script|<link|href=/);
+  expect(page.match(/<svg/g)).toHaveLength(2);
+  for (const words of ['Audit', 'Validation', 'used a seed']) expect(page).toContain(words);
+  const { stdout } = await hushgrad(`predict ${join(folder, 'named')} ${data}`);
+  expect(stdout).toMatch(/^'=1\+1,/m);
+  expect(stdout).not.toMatch(/^=/m);
+});
+
+test('fits a regression in the units of the label, protecting users', async () => {
+  const schema = file({ ...JSON.parse(schemaText), label: 'age', userId: 'patient' });
+  const held = file(text.split('\n', 200).join('\n'));
+  const report = await json(train('ages', `--model linear --validation ${held}`, visits, schema));
+  expect(report).toMatchObject({ unit: 'user', datasetSize: 150 });
+  const { value, baseline } = report.tabular.validation;
+  // Ages are uniform over 70 years, so their deviation is 70 / √12.
+  expect(Math.abs(baseline - 20.2)).toBeLessThan(2);
+  expect(value).toBeLessThan(0.85 * baseline);
+});
+
+test('Ctrl-C and --resume give the weights of an unbroken run', async () => {
+  const flags = '--batch-size 20 --epochs 40';
+  const unbroken = json(train('unbroken', flags));
+  const running = hushgrad(train('broken', flags));
+  running.child.stderr!.on('data', (chunk: string) => {
+    if (chunk.includes('Step') && !running.child.killed) running.child.kill('SIGINT');
+  });
+  expect(await running).toMatchObject({ status: 130, stderr: expect.stringMatching(/--resume/) });
+  expect(readdirSync(join(folder, 'broken'))).toEqual([]);
+  expect((await hushgrad(train('broken', flags))).stderr).toMatch(/unfinished run/);
+  await Promise.all([unbroken, json(train('broken', `${flags} --resume`))]);
+  expect(written('broken', 'weights.bin')).toEqual(written('unbroken', 'weights.bin'));
+  expect(existsSync(join(folder, 'broken.checkpoint'))).toBe(false);
+  expect((await hushgrad(train('broken', flags))).stderr).toMatch(/spends the budget again/);
+});
+
+test('refuses to score on a copy of the private rows', async () => {
+  const { stderr } = await hushgrad(train('copy', `--validation ${file(text)}`));
+  expect(stderr).toMatch(/cannot be the private rows/);
+});
+
+test('doctor runs the default backend', async () => {
+  const { findings } = await json('doctor');
+  const detail = expect.stringMatching(/^native on CPU/);
+  expect(findings).toContainEqual({ name: 'backend in use', required: true, ok: true, detail });
+});
