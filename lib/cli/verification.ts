@@ -56,7 +56,7 @@ function mismatches(report: StoredReport): string[] {
     const differs = typeof value === 'number' && priced.some((other) => other !== value);
     return differs ? [`it states ${field} ${value}, but its process has ${priced[0]}`] : [];
   });
-  if (noiseMultiplier !== undefined && valuesOf(process, 'noiseMultiplier').length === 0) {
+  if (noiseMultiplier && valuesOf(process, 'noiseMultiplier').length === 0) {
     faults.push('it states a noiseMultiplier, but its process has none');
   }
   const horizons = ['count', 'steps', 't'].flatMap((field) => valuesOf(process, field));

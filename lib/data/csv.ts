@@ -59,8 +59,9 @@ async function* rowsBelow(
     delimiter,
     on_record: (cells, { lines }) => ({ cells, line: (lastLine = lines) }),
   };
+  // The library's types do not let on_record change a record's shape.
   // A failure of any stage destroys the parser, and so comes out of the loop.
-  const parser = pipeline(Readable.from(bytes), parse(options as Options), () => {});
+  const parser = pipeline(Readable.from(bytes), parse(options as unknown as Options), () => {});
   let seen = 0;
   try {
     for await (const row of parser as AsyncIterable<Row>) {

@@ -11,12 +11,14 @@ const BLOCK_ROWS = 4096;
 
 export interface Batch {
   readonly x: { values: Float32Array; shape: number[] };
-  /** Classes, with -1 for none, or scaled values, with NaN for none. Such rows train nothing. */
+  /** Classes, or scaled values. */
   readonly y: { values: Int32Array | Float32Array; shape: number[] };
 }
 
 export interface Table {
   readonly length: number;
+  /** Rows that were left out for want of a label, such as a line of units or of totals. */
+  readonly skipped: number;
   readonly userIds?: number[];
   /** A digest of the schema's columns and of every stored value. */
   readonly fingerprint: string;
@@ -25,7 +27,7 @@ export interface Table {
 }
 
 export interface TableOptions extends CsvOptions {
-  /** For scoring: rows with no label are left out, and user ids are not needed. */
+  /** For scoring, which needs no user ids. */
   forScoring?: boolean;
 }
 
@@ -79,7 +81,7 @@ export async function loadTable(
 
   const blocks: Float32Array[] = [];
   const userIds: number[] = [];
-  let [length, labelled] = [0, 0];
+  let [length, skipped] = [0, 0];
   for await (const row of csv.rows) {
     if (length === mostRows) {
       throw new FormatError(`${path} is past the limit of ${mostRows} rows of ${stride} columns.`);
@@ -89,12 +91,14 @@ export async function loadTable(
     ));
     const start = (length % BLOCK_ROWS) * stride;
     coder.write(row, block, start);
-    if (!Number.isNaN(block[start + inputs.length])) labelled++;
-    else if (options.forScoring) continue;
+    if (Number.isNaN(block[start + inputs.length])) {
+      skipped++;
+      continue;
+    }
     if (userOf) userIds.push(userOf(row));
     length++;
   }
-  if (labelled === 0) {
+  if (length === 0) {
     throw new FormatError(`${path} has no row whose ${describe(label.name)} fits the schema.`);
   }
 
@@ -112,8 +116,7 @@ export async function loadTable(
       const start = (index % BLOCK_ROWS) * stride;
       const codes = blocks[Math.floor(index / BLOCK_ROWS)].subarray(start, start + stride);
       widen(inputs, codes, x, row * width);
-      const code = codes[inputs.length];
-      y[row] = isClass && Number.isNaN(code) ? -1 : code;
+      y[row] = codes[inputs.length];
     });
     return {
       x: { values: x, shape: [count, width] },
@@ -121,5 +124,12 @@ export async function loadTable(
     };
   }
   const { misfits } = coder;
-  return { length, get, misfits, fingerprint: hash.digest('hex'), ...(userOf && { userIds }) };
+  return {
+    length,
+    skipped,
+    get,
+    misfits,
+    fingerprint: hash.digest('hex'),
+    ...(userOf && { userIds }),
+  };
 }

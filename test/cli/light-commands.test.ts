@@ -73,6 +73,18 @@ describe('verify', () => {
   });
 
   test.each([
+    '--sampler k-out-of-t',
+    '--strategy band-mf:2',
+    '--strategy blt --sampler sequential',
+    '--strategy lambda-cgd:0.5',
+    '--strategy bsr:2 --sampler b-min-sep',
+  ])('accepts what epsilon prints for %s', async (mechanism) => {
+    const run = '--noise-multiplier 2 --sample-rate 0.25 --steps 7 --delta 1e-3';
+    const priced = await light(`epsilon ${run} ${mechanism}`);
+    expect((await light(`verify ${file(priced)}`)).recomputed).toBe(priced.epsilon);
+  });
+
+  test.each([
     [{ epsilon: report.epsilon * 0.99 }, /claims ε/],
     [{ delta: 1e-7 }, /claims ε/],
     [{ steps: 10_000 }, /10000 steps/],

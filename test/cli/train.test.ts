@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
+import '../../lib/backend';
 import { file, folder } from '../data/files';
 import { fixture, hushgrad, json } from './command';
 

@@ -33,6 +33,7 @@ test.each<[string, string | Buffer]>([
   ['other spellings', ' Net_Pay , CITY ,Left\n1.0625e3, zu\u0308rich ,1.0\n3000,"ROME,  it",0\n'],
   ['empty rows', CLEAN.replaceAll('\n', '\n\n,,\n  \n')],
   ['a title', `Staff, 2026\nsep=,\n,,\n${CLEAN}`],
+  ['a row of totals', `${CLEAN}4062.5,Total,\n`],
   ['a repeated header', CLEAN.replace('3000', `${HEADER}3000`)],
   [
     'other columns',
@@ -43,9 +44,9 @@ test.each<[string, string | Buffer]>([
 });
 
 test('clamps, and encodes empty and unknown cells', async () => {
-  expect(await read(`${HEADER}1e999,Oslo,1\n-5,,\nN/A,Zürich,7\n`)).toEqual({
+  expect(await read(`${HEADER}1e999,Oslo,1\n-5,,0\n1,,\n1,,7\nN/A,Zürich,1\n`)).toEqual({
     x: [1, 0, 0, 0, -1, 0, 0, 0, 0, 1, 1, 0],
-    y: [1, -1, -1],
+    y: [1, 0, 1],
   });
 });
 

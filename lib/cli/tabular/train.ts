@@ -53,6 +53,7 @@ async function loadTables(
   note(`Reading ${path}`);
   const table = await data.loadTable(path, schema, { decimal, signal });
   noteMisfits(path, table.misfits);
+  if (table.skipped > 0) note(`${path}: ${table.skipped} row(s) with no usable label left out.`);
   if (validation === undefined) return [table, undefined];
   const held = await data.loadTable(validation, schema, { decimal, signal, forScoring: true });
   if (validation === path || held.fingerprint === table.fingerprint) {
