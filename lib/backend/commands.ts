@@ -97,8 +97,8 @@ export function reduceCommand(
   ]);
 }
 
-export function matMulCommand(a: View, b: View, out: Slot): Command {
-  return command('matMul', true, [...viewWords(a), ...viewWords(b), out]);
+export function matMulCommand(a: View, b: View, precise: boolean, out: Slot): Command {
+  return command('matMul', precise, [...viewWords(a), ...viewWords(b), Number(precise), out]);
 }
 
 export type DenseNode = NodeOf<'window' | 'gather' | 'scatter' | 'weightedSum' | 'gramNorm'>;
@@ -124,8 +124,10 @@ export function denseCommand(node: DenseNode, slots: readonly Slot[], out: Slot)
     case 'scatter': {
       const scatters = node.op === 'scatter';
       const [groups, rows, width] = (scatters ? node : first).shape;
-      return command('indexed', scatters, [
+      const precise = scatters && node.precise;
+      return command('indexed', precise, [
         Number(scatters),
+        Number(precise),
         groups,
         rows,
         second.shape[1],

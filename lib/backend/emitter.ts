@@ -109,7 +109,7 @@ export class Emitter {
       node.op === 'reduce'
         ? reduceCommand(node, this.value(inputs[0]), out.slot)
         : node.op === 'matMul'
-          ? matMulCommand(this.shaped(inputs[0]), this.shaped(inputs[1]), out.slot)
+          ? matMulCommand(this.shaped(inputs[0]), this.shaped(inputs[1]), node.precise, out.slot)
           : denseCommand(
               node,
               inputs.map((input) => this.slot(input)),

@@ -56,8 +56,7 @@ function formed(gradients: Node): ChunkPiece {
 
 /** Whether a norm from the factors' Gram matrices beats forming the gradient, in rough CPU cycles. */
 function gramIsCheaper(positions: number, m: number, n: number): boolean {
-  // Past 64 positions, the allowance for rounding in the product would begin to clip noticeably more.
-  return positions <= 64 && positions * (positions + 1) * ((m + n) / 6 + 40) < m * n;
+  return positions * (positions + 1) * ((m + n) / 6 + 40) < m * n;
 }
 
 /** aᵀb for a [records, positions, m] and b [records, positions, n]. */
@@ -70,6 +69,7 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
     matMul(
       swapAxes(reshape(selected(left, weights), [records * positions, m])),
       reshape(weighted(right, weights), [records * positions, n]),
+      true,
     );
   return {
     // One outer product has nothing to cancel.
@@ -99,6 +99,7 @@ function tableRows(rows: Node, indices: Node, height: number): ChunkPiece {
       reshape(weighted(values, weights), [1, records * positions, width]),
       reshape(indices, [1, records * positions]),
       height,
+      true,
     );
   return {
     squaredNorms: squaredNorms(merged),

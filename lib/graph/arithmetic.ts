@@ -100,7 +100,7 @@ export function reduce(fn: Reducer, x: Node, axes: Shape = axesOf(x.shape)): Nod
   return findsPlace ? result : reduce(fn, result, axes);
 }
 
-export function matMul(a: Node, b: Node): Node {
+export function matMul(a: Node, b: Node, precise: boolean = false): Node {
   const [[m, k], [rows, n]] = [a.shape.slice(-2), b.shape.slice(-2)];
   expect(k === rows && a.dtype === 'float32' && b.dtype === 'float32', 'matrices that fit');
   const batch = jointShape([a.shape.slice(0, -2), b.shape.slice(0, -2)]);
@@ -115,9 +115,12 @@ export function matMul(a: Node, b: Node): Node {
     sizeOf(shared.shape.slice(0, -2)) === 1 &&
     sameShape(shared.shape.slice(-2), [k, n])
   ) {
-    return reshape(matMul(reshape(left, [sizeOf(batch) * m, k]), reshape(shared, [k, n])), shape);
+    return reshape(
+      matMul(reshape(left, [sizeOf(batch) * m, k]), reshape(shared, [k, n]), precise),
+      shape,
+    );
   }
-  return makeNode({ op: 'matMul' }, [left, right], { shape, dtype: 'float32' });
+  return makeNode({ op: 'matMul', precise }, [left, right], { shape, dtype: 'float32' });
 }
 
 export function weightedSum(rows: Node, weights: Node): Node {

@@ -14,14 +14,14 @@ export function gather(table: Node, indices: Node, checked: boolean = false): No
   return makeNode({ op: 'gather', checked }, [table, indices], { shape, dtype: table.dtype });
 }
 
-export function scatter(values: Node, indices: Node, rows: number): Node {
+export function scatter(values: Node, indices: Node, rows: number, precise: boolean = false): Node {
   expect(values.dtype === 'float32' && indices.dtype === 'int32', 'floats to add up');
   expect(
     indices.shape.every((length, axis) => length === values.shape[axis]),
     'an index for each row',
   );
   const shape = values.shape.with(1, rows);
-  return makeNode({ op: 'scatter' }, [values, indices], { shape, dtype: 'float32' });
+  return makeNode({ op: 'scatter', precise }, [values, indices], { shape, dtype: 'float32' });
 }
 
 /** A scalar that is true if every checked gather among `nodes` stays in range; none if none is checked. */

@@ -63,15 +63,15 @@ export type Operation =
   | { op: 'broadcast' }
   | { op: 'slice'; begin: Shape; strides: Shape }
   | { op: 'concat'; axis: number }
-  /** [..., m, k] × [..., k, n] → [..., m, n] */
-  | { op: 'matMul' }
+  /** [..., m, k] × [..., k, n] → [..., m, n]. `precise` asks a device to add up in float64. */
+  | { op: 'matMul'; precise: boolean }
   /** table [groups, rows, width], indices [groups, count] → [groups, count, width] */
   | { op: 'gather'; checked: boolean }
   /** values [groups, count, width], indices [groups, count] → [groups, rows, width] */
-  | { op: 'scatter' }
+  | { op: 'scatter'; precise: boolean }
   /** Images ↔ [count, positions, taps × channels] for patches, [count, positions, channels] for pools. */
   | { op: 'window'; kind: 'patches' | 'unpatches' | 'maxPool' | 'maxPoolGrad'; window: Window }
-  /** rows [count, width], weights [count] → [width]. A weight of zero also cancels NaN. */
+  /** rows [count, width], weights [count] → [width]. Always precise. A weight of zero also cancels NaN. */
   | { op: 'weightedSum' }
   /** a [count, positions, m], b [count, positions, n] → an upper bound on each ‖aᵀb‖². */
   | { op: 'gramNorm' }

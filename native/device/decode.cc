@@ -121,13 +121,14 @@ class Decoder {
   }
 
   MatMul ReadMatMul() {
-    MatMul product{ReadView(), ReadView(), 0};
+    MatMul product{ReadView(), ReadView(), Read(0, 1) == 1, 0};
     const View &a = product.a, &b = product.b;
     const int last = a.rank - 1;
     Require(a.rank >= 2 && a.rank == b.rank && a.shape[last] == b.shape[last - 1] &&
                 std::equal(&a.shape[0], &a.shape[last - 1], &b.shape[0]),
             "matrices do not fit");
-    product.out = Writable(ReadSlot(Product({a.size / a.shape[last], b.shape[last]})), true);
+    product.out =
+        Writable(ReadSlot(Product({a.size / a.shape[last], b.shape[last]})), product.precise);
     return product;
   }
 
@@ -152,17 +153,18 @@ class Decoder {
   }
 
   Indexed ReadIndexed() {
-    const bool scatter = Read(0, 1) == 1;
+    const bool scatter = Read(0, 1) == 1, precise = Read(0, scatter) == 1;
     const int64_t groups = Read(1), rows = Read(1), count = Read(1), width = Read(1);
     const int64_t table = Product({groups, rows, width}), list = Product({groups, count, width});
     return {scatter,
+            precise,
             groups,
             rows,
             count,
             width,
             ReadSlot(scatter ? list : table),
             ReadSlot(groups * count),
-            Writable(ReadSlot(scatter ? table : list), scatter)};
+            Writable(ReadSlot(scatter ? table : list), precise)};
   }
 
   WeightedSum ReadWeightedSum() {

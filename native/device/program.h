@@ -78,9 +78,13 @@ struct Reduce {
   int out;
 };
 
+// A command that is `precise` adds up in float64, as a WeightedSum and every kSum slot do: these
+// are the sums over records, where rounding in float32 would let one record disturb the others.
+
 // [..., m, k] times [..., k, n].
 struct MatMul {
   View a, b;
+  bool precise;
   int out;
 };
 
@@ -105,7 +109,7 @@ struct Windowed {
 // Moves rows between a table [groups, rows, width] and a list [groups, count, width]: a gather
 // reads the table, a scatter sums into it. An index outside the table stands for a row of zeros.
 struct Indexed {
-  bool scatter;
+  bool scatter, precise;
   int64_t groups, rows, count, width;
   int values, indices, out;
 };

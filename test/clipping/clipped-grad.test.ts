@@ -292,22 +292,60 @@ describe('the bound', () => {
     }
   });
 
-  test('covers the rounding of a sum of 4096 aligned gradients', () => {
-    const w = variable([40, 8]);
-    const clip = clippedGrad((x) => tf.sum(tf.matMul(x, w)), {
+  // Equal gradients round the same way every time, and one more record deals the chunks out anew.
+  const sums = {
+    dense: [[40, 8], (x, w) => tf.sum(tf.matMul(tf.tile(x, [1, 40]), w))],
+    'formed in full': [[7], (x, w) => tf.sum(tf.mul(x, w))],
+    embedding: [[500, 3], (x, w) => tf.sum(tf.mul(x, tf.gather(w, tf.cast(x, 'int32'))))],
+    split: [
+      [40, 8],
+      (x, w) =>
+        tf.sum(tf.addN(tf.split(w, 2, 1).map((half) => tf.matMul(tf.tile(x, [1, 40]), half)))),
+    ],
+  };
+  test.each(Object.keys(sums))(
+    'covers the rounding of a long sum of equal gradients: %s',
+    (kind) => {
+      const [shape, loss] = sums[kind];
+      const w = variable(shape);
+      for (const count of [64, 1024, 4096, 15872, 16384]) {
+        const clip = clippedGrad((x) => loss(x, w), {
+          variables: [w],
+          clipNorm: 0.1,
+          normalizeBy: count,
+        });
+        const [without, withIt] = [count, count + 1].map((size) => clip(tf.fill([size, 1], 1.7)));
+        expect(distance(flat(without.grads), flat(withIt.grads))).toBeLessThanOrEqual(
+          withIt.sensitivity,
+        );
+        expect(withIt.sensitivity * count).toBeLessThan(0.101);
+      }
+    },
+  );
+
+  test('holds when a record of huge terms that cancel could absorb its neighbours', () => {
+    const w = variable([96, 96]);
+    const loss = (a, b) => tf.sum(tf.mul(tf.matMul(tf.squeeze(a, [0]), w), b));
+    const clip = clippedGrad(loss, {
       variables: [w],
       clipNorm: 1,
-      normalizeBy: 4096,
+      normalizeBy: 200,
+      chunkSize: 512,
     });
-    const x = tf.add(randn([4096, 40], 0.01), 1);
-    const all = clip(x);
-    for (const removed of [0, 1, 1000, 4095]) {
-      const rest = tf.gather(x, [...Array(4096).keys()].toSpliced(removed, 1));
-      expect(distance(flat(all.grads), flat(clip(rest).grads))).toBeLessThanOrEqual(
-        all.sensitivity,
+    const [a, b] = [tf.ones([400, 3, 96]), tf.ones([400, 3, 96])];
+    const chosen = [
+      [1e7, 0, 1e7],
+      [1, 0, -1],
+    ].map((signs) => tf.tile(tf.tensor(signs, [1, 3, 1]), [1, 1, 96]));
+    const without = clip(a, b);
+    for (const at of [1, 85, 170]) {
+      const withIt = clip(
+        ...[a, b].map((x, i) => tf.concat([x.slice(0, at), chosen[i], x.slice(at)])),
+      );
+      expect(distance(flat(without.grads), flat(withIt.grads))).toBeLessThanOrEqual(
+        without.sensitivity,
       );
     }
-    expect(all.sensitivity).toBeLessThan(1.001 / 4096);
   });
 
   test('holds for a loss that normalises over its batch axis, since that axis has one example', () => {
@@ -318,6 +356,47 @@ describe('the bound', () => {
     const separately = addUp([flat(clip(x).grads), flat(clip(other).grads)]);
     expect(relativeError(flat(clip(tf.concat([x, other])).grads), separately)).toBeLessThan(1e-6);
   });
+});
+
+describe('what TensorFlow.js alone cannot differentiate', () => {
+  const sumOf = (loss, variables, x) =>
+    flat(clippedGrad(loss, { variables, clipNorm: 0.5 })(x).grads);
+
+  test('a matrix broadcast over positions', () => {
+    const [w, x] = [variable([4, 3]), randn([5, 2, 6, 4])];
+    const expected = sumOf((rows) => tf.sum(tf.tanh(tf.matMul(rows.reshape([12, 4]), w))), [w], x);
+    expect(
+      relativeError(
+        sumOf((rows) => tf.sum(tf.tanh(tf.matMul(rows, w))), [w], x),
+        expected,
+      ),
+    ).toBeLessThan(1e-5);
+  });
+
+  test('a lookup at an index that depends on the variables', () => {
+    const [codes, x] = [variable([6, 4]), randn([5, 4])];
+    const nearest = (row) => tf.argMax(tf.matMul(row, codes, false, true), 1);
+    const error = (row, at) => tf.sum(tf.squaredDifference(tf.gather(codes, at), row));
+    const expected = addUp(
+      loopGradients(error, [codes], [x, nearest(x)]).map((g) => shrink(g, 0.5)),
+    );
+    expect(
+      relativeError(
+        sumOf((row) => error(row, nearest(row)), [codes], x),
+        expected,
+      ),
+    ).toBeLessThan(1e-4);
+  });
+});
+
+test('a constant that the loss caches at its first call is accepted', () => {
+  const w = variable([3]);
+  let cached;
+  const clip = clippedGrad(
+    (x) => tf.sum(tf.mul(tf.add(x, (cached ??= tf.keep(tf.range(0, 3)))), w)),
+    { variables: [w], clipNorm: 10 },
+  );
+  expect(flat(clip(tf.ones([1, 3])).grads)).toEqual([1, 2, 3]);
 });
 
 test('random networks match the loop', () => {

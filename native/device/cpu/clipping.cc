@@ -20,22 +20,20 @@ double Dot(const float* x, const float* y, int64_t width) {
 void Run(const WeightedSum& c, const Frame& frame) {
   constexpr int64_t kStrip = 1024;
   const float* weights = frame[c.weights];
-  ParallelFor(c.width, c.count, [&](int64_t begin, int64_t end) {
-    for (int64_t start = begin; start < end; start += kStrip) {
-      const int64_t length = std::min(kStrip, end - start);
-      // The chunk is summed apart from the running total, which then rounds only once.
-      alignas(64) float sum[kStrip];
-      std::fill_n(sum, length, 0.f);
-      for (int64_t i = 0; i < c.count; ++i) {
-        const float weight = weights[i];
-        if (weight == 0) continue;  // the row may hold NaN, which a product would keep
-        const float* row = frame[c.rows] + i * c.width + start;
-        for (int64_t j = 0; j < length; ++j) sum[j] += weight * row[j];
+  frame.Precisely(c.out, c.width, [&](double* out, bool accumulate) {
+    ParallelFor(c.width, c.count, [&](int64_t begin, int64_t end) {
+      for (int64_t start = begin; start < end; start += kStrip) {
+        const int64_t length = std::min(kStrip, end - start);
+        double* sum = out + start;
+        if (!accumulate) std::fill_n(sum, length, 0.0);
+        for (int64_t i = 0; i < c.count; ++i) {
+          const double weight = weights[i];
+          if (weight == 0) continue;  // the row may hold NaN, which a product would keep
+          const float* row = frame[c.rows] + i * c.width + start;
+          for (int64_t j = 0; j < length; ++j) sum[j] += weight * row[j];
+        }
       }
-      float* out = frame[c.out] + start;
-      const bool accumulate = frame.Accumulates(c.out);
-      for (int64_t j = 0; j < length; ++j) out[j] = accumulate ? out[j] + sum[j] : sum[j];
-    }
+    });
   });
 }
 
@@ -55,10 +53,10 @@ void Run(const GramNorm& c, const Frame& frame) {
           if (s == t) spread += std::sqrt(term);
         }
       }
-      // The float64 sums above, and then the float32 product that will form the scaled gradient:
-      // one rounding to scale b, one to multiply, and n to add the positions up.
+      // The float64 sums above, and then the product that will form the scaled gradient: one
+      // float32 rounding to scale b, and as much again for float64 sums of up to 2^28 terms.
       const double gram_error = static_cast<double>(widths + n * n) * 0x1p-52 * spread * spread;
-      const double product_error = static_cast<double>(n + 2) * 0x1p-24 * spread;
+      const double product_error = 0x1p-23 * spread;
       const double norm = std::sqrt(std::abs(squared) + gram_error) + product_error;
       frame[c.out][i] = static_cast<float>(norm * norm);
     }

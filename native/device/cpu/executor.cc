@@ -13,8 +13,6 @@
 namespace hushgrad::device::cpu {
 namespace {
 
-// A float32 sum takes this many chunks, and is then emptied into a float64 one.
-constexpr int64_t kChunksPerSum = 32;
 // Threads beyond the first may use this many words between them, and no more are kept between
 // calls.
 constexpr int64_t kSpareWords = int64_t{1} << 27;
@@ -60,44 +58,32 @@ class Lane {
   }
 
   Lane(const Program& program, std::span<const std::span<float>> whole, int64_t chunks,
-       float* memory, bool leads)
-      : whole_(whole),
-        frame_{program, std::vector<float*>(whole.size()), true},
-        own_(whole.size()),
-        totals_(whole.size()) {
+       float* memory)
+      : whole_(whole), frame_{program, {}, {}, true} {
     float* next = memory + Aligned(program.arena_size);
     for (size_t s = 0; s < whole.size(); ++s) {
       const Slot& slot = program.slots[s];
-      own_[s] = next;
+      own_.push_back(next);
+      frame_.data.push_back(slot.role == Role::kScratch ? memory + slot.offset : whole[s].data());
+      frame_.sums.push_back(slot.role == Role::kSum ? reinterpret_cast<double*>(next) : nullptr);
       next += OwnWords(slot, whole[s], chunks);
-      frame_.data[s] = slot.role == Role::kScratch         ? memory + slot.offset
-                       : slot.role == Role::kSum && !leads ? own_[s]
-                                                           : whole[s].data();
     }
   }
 
   void RunChunks(int64_t begin, int64_t end) {
     for (int64_t chunk = begin; chunk < end; ++chunk) {
-      frame_.first = (chunk - begin) % kChunksPerSum == 0;
-      if (frame_.first && chunk > begin) SetSumsAside();
+      frame_.first = chunk == begin;
       RunChunk(chunk);
     }
   }
 
-  // Adds elements [start, start + count) of this lane's sum in slot s to `total`.
-  void AddSum(size_t s, int64_t start, int64_t count, double* total) const {
-    const float* recent = frame_.data[s] + start;
-    for (int64_t i = 0; i < count; ++i) total[i] += recent[i];
-    if (totals_[s].empty()) return;
-    for (int64_t i = 0; i < count; ++i) total[i] += totals_[s][start + i];
-  }
+  double* sum(size_t slot) const { return frame_.sums[slot]; }
 
  private:
   static int64_t OwnWords(const Slot& slot, std::span<float> whole, int64_t chunks) {
+    if (slot.role == Role::kSum) return Aligned(2 * slot.size);
     const bool sliced = slot.role == Role::kInput || slot.role == Role::kOutput;
-    const bool needed =
-        sliced ? std::ssize(whole) / slot.size < chunks : slot.role == Role::kSum && chunks > 1;
-    return needed ? Aligned(slot.size) : 0;
+    return sliced && std::ssize(whole) / slot.size < chunks ? Aligned(slot.size) : 0;
   }
 
   void RunChunk(int64_t chunk) {
@@ -122,19 +108,9 @@ class Lane {
     }
   }
 
-  void SetSumsAside() {
-    for (size_t s = 0; s < totals_.size(); ++s) {
-      const Slot& slot = frame_.program.slots[s];
-      if (slot.role != Role::kSum) continue;
-      totals_[s].resize(slot.size);
-      for (int64_t i = 0; i < slot.size; ++i) totals_[s][i] += frame_.data[s][i];
-    }
-  }
-
   std::span<const std::span<float>> whole_;
   Frame frame_;
   std::vector<float*> own_;
-  std::vector<std::vector<double>> totals_;
 };
 
 // The caller's buffer for each slot, checked against the slot's size.
@@ -157,15 +133,17 @@ std::vector<std::span<float>> Bind(const Program& program,
   return whole;
 }
 
+// Adds the lanes' sums up, in the place of the first, and rounds the total.
 void MergeSum(const std::vector<Lane>& lanes, size_t s, std::span<float> out) {
-  constexpr int64_t kStrip = 512;
-  ParallelFor(out.size(), lanes.size(), [&](int64_t begin, int64_t end) {
-    for (int64_t start = begin; start < end; start += kStrip) {
-      const int64_t count = std::min(kStrip, end - start);
-      alignas(64) double total[kStrip] = {};
-      for (const Lane& lane : lanes) lane.AddSum(s, start, count, total);
-      for (int64_t i = 0; i < count; ++i) out[start + i] = static_cast<float>(total[i]);
+  ParallelFor(out.size(), 2 * lanes.size(), [&](int64_t begin, int64_t end) {
+    double* total = lanes[0].sum(s);
+    for (size_t lane = 1; lane + 1 < lanes.size(); ++lane) {
+      const double* part = lanes[lane].sum(s);
+      for (int64_t i = begin; i < end; ++i) total[i] += part[i];
     }
+    const double* last = lanes.size() > 1 ? lanes.back().sum(s) : nullptr;
+    for (int64_t i = begin; i < end; ++i)
+      out[i] = static_cast<float>(last ? total[i] + last[i] : total[i]);
   });
 }
 
@@ -181,11 +159,10 @@ void Execute(const Program& program, std::span<const std::span<float>> buffers, 
 
   std::vector<Lane> lanes;
   lanes.reserve(count);
-  for (int i = 0; i < count; ++i)
-    lanes.emplace_back(program, whole, chunks, memory + i * words, i == 0);
+  for (int i = 0; i < count; ++i) lanes.emplace_back(program, whole, chunks, memory + i * words);
   InParallel(count,
              [&](int i) { lanes[i].RunChunks(chunks * i / count, chunks * (i + 1) / count); });
-  for (size_t s = 0; s < whole.size() && chunks > 1; ++s) {
+  for (size_t s = 0; s < whole.size(); ++s) {
     if (program.slots[s].role == Role::kSum) MergeSum(lanes, s, whole[s]);
   }
   workspace.Trim();

@@ -1,6 +1,8 @@
 // The CPU's implementation of each command.
 #pragma once
 
+#include <algorithm>
+
 #include "device/program.h"
 
 namespace hushgrad::device::cpu {
@@ -9,11 +11,21 @@ namespace hushgrad::device::cpu {
 struct Frame {
   const Program& program;
   std::vector<float*> data;
-  bool first;  // no earlier chunk has written the sums
+  std::vector<double*> sums;  // null but for slots of Role::kSum
+  bool first;                 // no earlier chunk has written the sums
 
   float* operator[](int slot) const { return data[slot]; }
   float* operator[](const View& view) const { return data[view.slot] + view.offset; }
-  bool Accumulates(int slot) const { return !first && program.slots[slot].role == Role::kSum; }
+
+  // Calls write(to, accumulate) to put `size` float64 results in a slot. Unless it is a sum, they
+  // are then rounded, once.
+  template <typename Write>
+  void Precisely(int slot, int64_t size, const Write& write) const {
+    if (sums[slot]) return write(sums[slot], !first);
+    std::vector<double> results(size);
+    write(results.data(), false);
+    std::copy(results.begin(), results.end(), data[slot]);
+  }
 };
 
 void Run(const Map& map, const Frame& frame);

@@ -22,7 +22,7 @@ Layout LayoutOf(const Matrix& matrix, int64_t rows, int64_t columns) {
 }
 
 // Outside x86-64, oneDNN as distributions build it has only a reference GEMM.
-bool RepaysPacking([[maybe_unused]] const Gemm& g) {
+bool RepaysPacking([[maybe_unused]] const Gemm<float>& g) {
 #if defined(__x86_64__)
   static const int64_t least = getenv("HG_MIN") ? atoi(getenv("HG_MIN")) : 256;
   return std::min({g.m, g.n, g.k}) >= least;
@@ -31,17 +31,23 @@ bool RepaysPacking([[maybe_unused]] const Gemm& g) {
 #endif
 }
 
-void Multiply(const Gemm& g) {
+bool MultiplyInLibrary(const Gemm<float>& g) {
   const Layout a = LayoutOf(g.a, g.m, g.k), b = LayoutOf(g.b, g.k, g.n);
-  if (RepaysPacking(g) && a.leading > 0 && b.leading > 0) {
-    if (dnnl_sgemm(a.transpose, b.transpose, g.m, g.n, g.k, 1, g.a.data, a.leading, g.b.data,
-                   b.leading, g.accumulate ? 1 : 0, g.c, g.n) != dnnl_success) {
-      throw std::runtime_error("oneDNN could not multiply two matrices");
-    }
-    return;
+  if (!RepaysPacking(g) || a.leading == 0 || b.leading == 0) return false;
+  if (dnnl_sgemm(a.transpose, b.transpose, g.m, g.n, g.k, 1, g.a.data, a.leading, g.b.data,
+                 b.leading, g.accumulate ? 1 : 0, g.c, g.n) != dnnl_success) {
+    throw std::runtime_error("oneDNN could not multiply two matrices");
+  }
+  return true;
+}
+
+template <typename T>
+void Multiply(const Gemm<T>& g) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (MultiplyInLibrary(g)) return;
   }
   ParallelFor(g.m, g.n * g.k / 16, [&](int64_t begin, int64_t end) {
-    Gemm rows = g;
+    Gemm<T> rows = g;
     rows.m = end - begin;
     rows.a.data += begin * g.a.row_stride;
     rows.c += begin * g.n;
@@ -63,12 +69,17 @@ Matrix MatrixAt(const View& view, const Frame& frame, int64_t index) {
 void Run(const MatMul& product, const Frame& frame) {
   const View &a = product.a, &b = product.b;
   const int64_t m = a.shape[a.rank - 2], k = a.shape[a.rank - 1], n = b.shape[b.rank - 1];
-  ParallelFor(a.size / (m * k), m * n * (k / 16 + 1), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      Multiply({m, n, k, MatrixAt(a, frame, i), MatrixAt(b, frame, i),
-                frame[product.out] + i * m * n, frame.Accumulates(product.out)});
-    }
-  });
+  const int64_t count = a.size / (m * k);
+  const auto multiply = [&]<typename T>(T* out, bool accumulate) {
+    ParallelFor(count, m * n * (k / 16 + 1), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        Multiply<T>(
+            {m, n, k, MatrixAt(a, frame, i), MatrixAt(b, frame, i), out + i * m * n, accumulate});
+      }
+    });
+  };
+  if (product.precise) return frame.Precisely(product.out, count * m * n, multiply);
+  multiply(frame[product.out], false);
 }
 
 }  // namespace hushgrad::device::cpu

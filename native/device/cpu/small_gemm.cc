@@ -8,52 +8,64 @@ namespace hushgrad::device::cpu {
 namespace {
 
 constexpr int kMaxVectors = kRegisters / 8;  // across a tile, whose sums all stay in registers
-constexpr int64_t kPanelWidth = kMaxVectors * kLanes;
 constexpr int64_t kPanelDepth = 256;
 
-// Up to kPanelDepth rows and kPanelWidth columns of b, readable in whole vectors.
+template <typename T>
+constexpr int kWidth = sizeof(Floats) / sizeof(T);
+
+// Up to kPanelDepth rows and kMaxVectors vectors of columns of b, readable in whole vectors.
+template <typename T>
 struct Panel {
-  const float* data;
+  const T* data;
   int64_t stride, depth, width;
 };
 
-template <int kRows, int kVectors>
-[[gnu::noinline]] void Tile(const Matrix& a, const Panel& b, float* c, int64_t c_stride,
+// Out of line, or every tile would hold a copy for each of its rows.
+template <typename T>
+[[gnu::noinline]] void StorePart(T* to, const T* from, int64_t count, bool accumulate) {
+  for (int64_t i = 0; i < count; ++i) to[i] = accumulate ? to[i] + from[i] : from[i];
+}
+
+template <int kRows, int kVectors, typename T>
+[[gnu::noinline]] void Tile(const Matrix& a, const Panel<T>& b, T* c, int64_t c_stride,
                             bool accumulate) {
-  Floats sums[kRows][kVectors] = {};
-  const float *left = a.data, *right = b.data;
+  typedef T Vector __attribute__((vector_size(sizeof(Floats)), aligned(4), may_alias));
+  Vector sums[kRows][kVectors] = {};
+  const float* left = a.data;
+  const T* right = b.data;
   const int64_t row_stride = a.row_stride, column_stride = a.column_stride, b_stride = b.stride;
   for (int64_t k = b.depth; k > 0; --k, left += column_stride, right += b_stride) {
-    Floats row[kVectors];
+    Vector row[kVectors];
 #pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) row[j] = Load(right + j * kLanes);
+    for (int j = 0; j < kVectors; ++j) row[j] = reinterpret_cast<const Vector*>(right)[j];
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
-      const Floats factor = Splat(left[i * row_stride]);
+      const Vector factor = static_cast<T>(left[i * row_stride]) - Vector{};
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) sums[i][j] += factor * row[j];
     }
   }
-  const int64_t rest = b.width - (kVectors - 1) * kLanes;
+  const int64_t rest = b.width - (kVectors - 1) * kWidth<T>;
 #pragma GCC unroll 8
   for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors; ++j) {
-      float* to = c + i * c_stride + j * kLanes;
-      if (j < kVectors - 1 || rest == kLanes) {
-        Store(to, accumulate ? Load(to) + sums[i][j] : sums[i][j]);
+      T* to = c + i * c_stride + j * kWidth<T>;
+      if (j < kVectors - 1 || rest == kWidth<T>) {
+        Vector* whole = reinterpret_cast<Vector*>(to);
+        *whole = accumulate ? *whole + sums[i][j] : sums[i][j];
       } else {
-        float partial[kLanes];
-        Store(partial, sums[i][j]);
-        (accumulate ? AddTo : Copy)(to, partial, rest);
+        T partial[kWidth<T>];
+        *reinterpret_cast<Vector*>(partial) = sums[i][j];
+        StorePart(to, partial, rest, accumulate);
       }
     }
   }
 }
 
 // Covers m rows with the tallest tiles that fit, then with ever shorter ones.
-template <int kVectors, int kRows = (8 * kVectors + kVectors < kRegisters ? 8 : 6)>
-void Tiles(int64_t m, Matrix a, const Panel& b, float* c, int64_t c_stride, bool accumulate) {
+template <int kVectors, int kRows = (9 * kVectors < kRegisters ? 8 : 6), typename T>
+void Tiles(int64_t m, Matrix a, const Panel<T>& b, T* c, int64_t c_stride, bool accumulate) {
   for (; m >= kRows; m -= kRows, a.data += kRows * a.row_stride, c += kRows * c_stride) {
     Tile<kRows, kVectors>(a, b, c, c_stride, accumulate);
   }
@@ -62,11 +74,11 @@ void Tiles(int64_t m, Matrix a, const Panel& b, float* c, int64_t c_stride, bool
   }
 }
 
-template <int kVectors = kMaxVectors>
-void MultiplyPanel(int64_t m, const Matrix& a, const Panel& b, float* c, int64_t c_stride,
+template <int kVectors = kMaxVectors, typename T>
+void MultiplyPanel(int64_t m, const Matrix& a, const Panel<T>& b, T* c, int64_t c_stride,
                    bool accumulate) {
   if constexpr (kVectors > 1) {
-    if (b.width <= (kVectors - 1) * kLanes) {
+    if (b.width <= (kVectors - 1) * kWidth<T>) {
       return MultiplyPanel<kVectors - 1>(m, a, b, c, c_stride, accumulate);
     }
   }
@@ -95,7 +107,13 @@ void TransposeSquare(const float* from, int64_t from_stride, float* to, int64_t 
   for (int i = 0; i < kLanes; ++i) Store(to + i * to_stride, rows[i]);
 }
 
-Panel Pack(const Matrix& b, int64_t depth, int64_t width, float* to) {
+// The panel of b for `rows` rows of a: in place where it can be, and otherwise packed at `to`.
+Panel<float> PanelOf(const Matrix& b, int64_t depth, int64_t width, int64_t rows, float* to) {
+  // Rows far apart compete for the same cache sets, so a panel that is read often is packed too.
+  if (b.column_stride == 1 && width % kLanes == 0 &&
+      (rows <= 12 || b.row_stride <= kMaxVectors * kLanes)) {
+    return {b.data, b.row_stride, depth, width};
+  }
   const int64_t stride = (width + kLanes - 1) / kLanes * kLanes;
   const int64_t square_depth = b.row_stride == 1 ? depth / kLanes * kLanes : 0;
   const int64_t square_width = width / kLanes * kLanes;
@@ -119,25 +137,35 @@ Panel Pack(const Matrix& b, int64_t depth, int64_t width, float* to) {
   return {to, stride, depth, width};
 }
 
+Panel<double> PanelOf(const Matrix& b, int64_t depth, int64_t width, int64_t /*rows*/, double* to) {
+  const int64_t stride = (width + kWidth<double> - 1) / kWidth<double> * kWidth<double>;
+  for (int64_t k = 0; k < depth; ++k) {
+    double* row = to + k * stride;
+    std::fill_n(row + stride - kWidth<double>, kWidth<double>, 0.0);
+    for (int64_t j = 0; j < width; ++j) row[j] = b.data[k * b.row_stride + j * b.column_stride];
+  }
+  return {to, stride, depth, width};
+}
+
 }  // namespace
 
-void SmallGemm(const Gemm& g) {
-  alignas(64) float packed[kPanelDepth * kPanelWidth];
+template <typename T>
+void SmallGemm(const Gemm<T>& g) {
+  constexpr int64_t kPanelWidth = kMaxVectors * kWidth<T>;
+  alignas(64) T packed[kPanelDepth * kPanelWidth];
   for (int64_t k = 0; k < g.k; k += kPanelDepth) {
     const int64_t depth = std::min(kPanelDepth, g.k - k);
     const Matrix a{g.a.data + k * g.a.column_stride, g.a.row_stride, g.a.column_stride};
     for (int64_t j = 0; j < g.n; j += kPanelWidth) {
-      const int64_t width = std::min(kPanelWidth, g.n - j);
       const Matrix b{g.b.data + k * g.b.row_stride + j * g.b.column_stride, g.b.row_stride,
                      g.b.column_stride};
-      // Rows far apart compete for the same cache sets, so a panel read often is packed too.
-      const bool in_place =
-          b.column_stride == 1 && width % kLanes == 0 && (g.m <= 12 || b.row_stride <= kPanelWidth);
-      const Panel panel =
-          in_place ? Panel{b.data, b.row_stride, depth, width} : Pack(b, depth, width, packed);
+      const Panel<T> panel = PanelOf(b, depth, std::min(kPanelWidth, g.n - j), g.m, packed);
       MultiplyPanel(g.m, a, panel, g.c + j, g.n, g.accumulate || k > 0);
     }
   }
 }
+
+template void SmallGemm(const Gemm<float>&);
+template void SmallGemm(const Gemm<double>&);
 
 }  // namespace hushgrad::device::cpu
