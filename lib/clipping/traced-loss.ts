@@ -51,6 +51,7 @@ export function traceLoss(
       ];
     },
     rowSpecs.map(({ shape, dtype }) => ({ shape: [1, ...shape], dtype })),
+    variables,
   );
 }
 

@@ -1,6 +1,8 @@
 /** Every use that tracing makes of the internals of TensorFlow.js's engine. */
 import * as tf from '@tensorflow/tfjs';
 import type { KernelCall } from '../graph/node';
+import { gradientOf } from './gradients';
+import type { TapeNode } from './gradients';
 import { replace } from './replace';
 
 /** What a function does to the engine while it is watched. An observer objects by throwing. */
@@ -13,16 +15,6 @@ export interface Observer {
   createVariable(): void;
   /** Called as an operation joins the tape. The function it returns is called before its gradient. */
   operation(): () => void;
-}
-
-type Gradient = (dys: tf.Tensor[]) => Record<string, () => tf.Tensor>;
-
-interface TapeNode {
-  kernelName: string;
-  inputs: tf.NamedTensorMap;
-  outputs: tf.Tensor[];
-  saved: tf.Tensor[];
-  gradient?: Gradient;
 }
 
 interface Engine {
@@ -43,27 +35,6 @@ const engine = (): Engine => tf.engine() as unknown as Engine;
 
 /** A trace may start inside another; only the innermost one sees what happens. */
 const observers: Observer[] = [];
-
-/** TensorFlow.js's gradient of Tile takes one slice a repeat, hundreds for a layer normalisation. */
-function tileGradient({ inputs: { x }, outputs: [y] }: TapeNode): Gradient {
-  const spaced = x.shape.flatMap((length, axis) => [y.shape[axis] / length, length]);
-  const repeats = x.shape.map((_, axis) => 2 * axis);
-  return ([dy]) => ({ x: () => tf.sum(tf.reshape(dy, spaced), repeats) });
-}
-
-/** A comparison or an index is flat wherever it is smooth, but TensorFlow.js leaves most without a gradient. */
-function zeroGradient({ inputs }: TapeNode): Gradient {
-  return () =>
-    Object.fromEntries(
-      Object.entries(inputs).map(([name, { shape }]) => [name, () => tf.zeros(shape)]),
-    );
-}
-
-function gradientOf(node: TapeNode): Gradient | undefined {
-  if (node.kernelName === 'Tile') return tileGradient(node);
-  const discrete = node.outputs.every(({ dtype }) => dtype === 'bool' || dtype === 'int32');
-  return node.gradient ?? (discrete ? zeroGradient(node) : undefined);
-}
 
 function installHooks(): (() => void)[] {
   const target = engine();

@@ -58,7 +58,13 @@ const SUBSTITUTES: Record<string, Substitute> = {
     return tf.mul(tf.add(tf.mul(tf.sub(x, limit), kept), limit * (1 - rate)), gain);
   }),
   BatchNormalization: (layer, recorder, original, inputs, kwargs) => {
-    if (layer.trainable && kwargs.training) {
+    // Freezing a model leaves its layers marked trainable, but takes their weights out of training.
+    const weights = layer.trainableWeights.map((weight) => weight.read() as tf.Variable);
+    const hasGainOrOffset = layer.weights.length > 2;
+    const learns = hasGainOrOffset
+      ? weights.some((weight) => recorder.trained?.includes(weight) ?? true)
+      : layer.trainable;
+    if (learns && kwargs.training) {
       throw recorder.refusal(
         'learns statistics of the batch, which mixes examples and stores them without noise. Use groupNormalization() from hushgrad or tf.layers.layerNormalization in its place, or freeze it with trainable = false.',
       );

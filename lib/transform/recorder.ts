@@ -15,8 +15,10 @@ const SHAPE_FROM_VALUES =
 /** Kernels that make a tensor from attributes alone. Their outputs are read as constants. */
 const SOURCES = new Set(['Fill', 'Range', 'LinSpace']);
 
-/** Data that stands in for an example or follows from one, in this trace or one around it. */
+/** Tensors that stand in for an example or follow from one, in any trace, and the ids of their data. */
 const placeholders = new WeakSet<object>();
+
+export const isPlaceholder = (tensor: tf.Tensor): boolean => placeholders.has(tensor);
 
 /** Builds a graph from the kernel calls that it observes. */
 export class Recorder implements Observer {
@@ -29,6 +31,9 @@ export class Recorder implements Observer {
 
   private readonly nodes = new Map<number, Node>();
   private readonly firstId = tf.tidy(() => tf.scalar(0).id);
+
+  /** `trained` are the variables that are differentiated, if that is known. */
+  constructor(readonly trained?: readonly tf.Variable[]) {}
 
   /** A tensor of zeros that stands for an input. */
   placeholder(spec: Spec): [tf.Tensor, Node] {
@@ -65,7 +70,7 @@ export class Recorder implements Observer {
           `calls ${call.name}, whose shape depends on the data. Use a mask of fixed shape instead.`,
         );
       }
-      for (const { dataId } of outputs) placeholders.add(dataId);
+      for (const output of outputs) placeholders.add(output.dataId).add(output);
     }
     const inputs = tensors.map((tensor) => this.nodeOf(tensor));
     const named = Object.fromEntries(inputs.map((node, i) => [call.inputNames?.[i] ?? i, node]));
@@ -107,7 +112,7 @@ export class Recorder implements Observer {
 
   private declare(tensor: tf.Tensor): Node {
     const node = input(tensor);
-    placeholders.add(tensor.dataId);
+    placeholders.add(tensor.dataId).add(tensor);
     this.nodes.set(tensor.id, node);
     return node;
   }

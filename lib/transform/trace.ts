@@ -4,7 +4,7 @@ import type { Node, Spec } from '../graph/node';
 import { inOrder, signature } from '../graph/traversal';
 import { currentObserver, watch } from './engine';
 import { withTraceableLayers } from './layers';
-import { Recorder } from './recorder';
+import { isPlaceholder, Recorder } from './recorder';
 import type { Distribution } from './recorder';
 
 /** A function of one example, as a graph. The function itself never sees real data. */
@@ -21,7 +21,7 @@ export function activeRecorder(): Recorder | undefined {
   return currentObserver() as Recorder | undefined;
 }
 
-function record(fn: Traceable, specs: readonly Spec[]): Trace {
+function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Variable[]): Trace {
   let trace: Trace | undefined;
   const run = (): void => {
     const recorder = activeRecorder() as Recorder;
@@ -51,7 +51,7 @@ function record(fn: Traceable, specs: readonly Spec[]): Trace {
   const nested = activeRecorder() !== undefined;
   tf.tidy(() =>
     watch(
-      new Recorder(),
+      new Recorder(trained),
       nested ? run : () => withTraceableLayers(activeRecorder as () => Recorder, run),
     ),
   );
@@ -76,9 +76,19 @@ function sameGraph(a: Trace, b: Trace): boolean {
  * Traces `fn` on placeholders. Values made on the host look like constants in a trace, so it traces
  * twice, and refuses a function that does not do the same both times.
  */
-export function trace(fn: Traceable, specs: readonly Spec[]): Trace {
-  const first = record(fn, specs);
-  if (sameGraph(first, record(fn, specs))) return first;
+export function trace(
+  fn: Traceable,
+  specs: readonly Spec[],
+  trained?: readonly tf.Variable[],
+): Trace {
+  const [first, second] = [record(fn, specs, trained), record(fn, specs, trained)];
+  if (sameGraph(first, second)) return first;
+  // The first call may have cached a constant, which is fine unless it came from the placeholders.
+  const known = new Set(first.captured.values());
+  const remembers = [...second.captured.values()].some(
+    (tensor) => !known.has(tensor) && isPlaceholder(tensor),
+  );
+  if (!remembers && sameGraph(second, record(fn, specs, trained))) return second;
   throw new UnsupportedModelError(
     'The function did not do the same on two calls: it draws random values of its own (tf.randomNormal, Math.random) or keeps state. It runs once, so those would be frozen. Use tf.dropout or the dropout and noise layers, or pass the values in as another argument.',
   );

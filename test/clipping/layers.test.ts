@@ -245,3 +245,12 @@ test('frozen batch normalisation runs in inference mode and learns nothing', () 
   expect(sums[0]).toEqual(sums[1]);
   expect(frozen.getWeights().map((weight) => weight.arraySync())).toEqual(before);
 });
+
+test('batch normalisation inside a frozen model counts as frozen', () => {
+  const base = modelAround(VECTOR, L.batchNormalization());
+  base.trainable = false;
+  const model = modelAround(VECTOR, base, L.dense({ units: 2 }));
+  const loss = (x) =>
+    tf.sum(tf.square(model.apply(x, { training: currentObserver() !== undefined })));
+  expectMatchesLoop(loss, randomise(model), [randn([5, 6])]);
+});
