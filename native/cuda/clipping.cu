@@ -23,12 +23,6 @@ struct WeightedElement {
   }
 };
 
-struct Widen {
-  const float* from;
-  double* to;
-  __device__ void operator()(uint32_t index) const { to[index] = from[index]; }
-};
-
 // The inner products between the positions of each example: [count, positions, positions].
 class Gram {
  public:
@@ -44,7 +38,7 @@ class Gram {
     const int64_t each = int64_t{n_} * width_;
     const double one = 1, zero = 0;
     double* wide = frame[wide_];
-    Launch(frame.gpu, count_ * each, Widen{frame[slot_], wide});
+    Launch(frame.gpu, count_ * each, Convert<float, double>{frame[slot_], wide});
     Check(cublasDgemmStridedBatched(frame.gpu.blas(), CUBLAS_OP_T, CUBLAS_OP_N, n_, n_, width_,
                                     &one, wide, width_, each, wide, width_, each, &zero,
                                     frame[products_], n_, int64_t{n_} * n_, count_));
@@ -75,7 +69,7 @@ struct BoundNorm {
       spread += sqrt(a[diagonal] * b[diagonal]);
     }
     const double gram_error = (widths + n * n) * 0x1p-52 * spread * spread;
-    const double product_error = (n + 2) * 0x1p-24 * spread;
+    const double product_error = 0x1p-23 * spread;
     const double norm = sqrt(fabs(squared.value) + gram_error) + product_error;
     out[example] = static_cast<float>(norm * norm);
   }

@@ -5,12 +5,13 @@ namespace hushgrad::cuda {
 namespace {
 
 // One thread for each element of the list.
+template <typename T>
 struct MoveElement {
   bool scatter;
   uint32_t rows;
   Divisor count, width;
   const float *values, *indices;
-  float* out;
+  T* out;
 
   __device__ void operator()(const uint32_t index) const {
     uint32_t entry = index;
@@ -21,22 +22,29 @@ struct MoveElement {
       out[index] = inside ? values[cell] : 0;
     } else if (inside) {
       // The order of these additions varies from run to run. No rounding bound depends on it.
-      atomicAdd(out + cell, values[index]);
+      atomicAdd(out + cell, static_cast<T>(values[index]));
     }
   }
 };
 
+template <typename T>
+void MoveRows(const device::Indexed& c, const Frame& frame, T* out) {
+  if (c.scatter) {
+    Check(cudaMemsetAsync(out, 0, sizeof(T) * c.groups * c.rows * c.width, frame.gpu.stream()));
+  }
+  Launch(frame.gpu, c.groups * c.count * c.width,
+         MoveElement<T>{c.scatter, Narrow(c.rows), Divisor(c.count), Divisor(c.width),
+                        frame[c.values], frame[c.indices], out});
+}
+
 }  // namespace
 
-Step Prepare(const device::Indexed& c, Plan&) {
-  return [c](const Frame& frame) {
-    if (c.scatter) {
-      const size_t bytes = sizeof(float) * c.groups * c.rows * c.width;
-      Check(cudaMemsetAsync(frame[c.out], 0, bytes, frame.gpu.stream()));
-    }
-    Launch(frame.gpu, c.groups * c.count * c.width,
-           MoveElement{c.scatter, Narrow(c.rows), Divisor(c.count), Divisor(c.width),
-                       frame[c.values], frame[c.indices], frame[c.out]});
+Step Prepare(const device::Indexed& c, Plan& plan) {
+  if (!c.precise) return [c](const Frame& frame) { MoveRows(c, frame, frame[c.out]); };
+  const int64_t size = c.groups * c.rows * c.width;
+  return [c, size, wide = plan.Reserve<double>(size)](const Frame& frame) {
+    MoveRows(c, frame, frame[wide]);
+    Launch(frame.gpu, size, Convert<double, float>{frame[wide], frame[c.out]});
   };
 }
 

@@ -36,6 +36,13 @@ void Launch(const Gpu& gpu, int64_t count, const Body& body) {
   Check(cudaLaunchKernelEx(&config, ForEachIndex<Body>, Narrow(count), body));
 }
 
+template <typename From, typename To>
+struct Convert {
+  const From* from;
+  To* to;
+  __device__ void operator()(uint32_t index) const { to[index] = static_cast<To>(from[index]); }
+};
+
 // Divides numbers below 2^31 by a multiplication (Granlund and Montgomery 1994, figure 4.1).
 struct Divisor {
   uint32_t value = 1, multiplier = 1, shift = 0;

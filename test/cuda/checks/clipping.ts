@@ -95,3 +95,16 @@ test('chunks are added up in float64', () => {
   const [one] = flat(clip(tf.fill([1, 1], 0.1)).grads);
   assert.deepEqual(flat(clip(tf.fill([3000, 1], 0.1)).grads), [Math.fround(3000 * one)]);
 });
+
+test('products and scatters over records are added up in float64', () => {
+  const w = tf.variable(tf.ones([40, 40]));
+  const cases: [(x: tf.Tensor) => tf.Scalar, (count: number) => tf.Tensor][] = [
+    [(x) => tf.sum(tf.matMul(x, w)), (count) => tf.fill([count, 40], 1.7)],
+    [(x) => tf.sum(tf.gather(w, x)), (count) => tf.zeros([count, 1], 'int32')],
+  ];
+  for (const [loss, batch] of cases) {
+    const clip = clippedGrad(loss, { variables: [w], clipNorm: 0.1 });
+    const [one, many] = [1, 1000].map((count) => flat(clip(batch(count)).grads)[0]);
+    assert.ok(Math.abs(many / (1000 * one) - 1) < 2 ** -22, `${many} against ${one}`);
+  }
+});

@@ -92,3 +92,4 @@ inline float __int_as_float(int32_t x) { return std::bit_cast<float>(x); }
 inline float __uint_as_float(uint32_t x) { return std::bit_cast<float>(x); }
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
 inline void atomicAdd(float* sum, float term) { *sum += term; }
+inline void atomicAdd(double* sum, double term) { *sum += term; }
