@@ -4,6 +4,7 @@ import { activeDeviceBackend, activeTensorflowBackend } from '../backend';
 import { compile } from '../backend/compiler';
 import type { Program } from '../backend/compiler';
 import type { Device } from '../backend/device';
+import { Float64Totals, withFloat64Sums } from '../backend/tensorflow/float64';
 import type { ChunkGraph } from '../graph/chunked';
 import { interpreter } from '../graph/interpreter';
 import type { OnFailure } from '../graph/interpreter';
@@ -95,24 +96,29 @@ export class ChunkedFunction {
     sliced: readonly tf.Tensor[],
     count: number,
   ): tf.Tensor[] {
-    activeTensorflowBackend(); // refuses one whose products round more than clipping allows
+    // Our float64 sums have no gradient, so a watched step goes without them.
+    const tensorflow = activeTensorflowBackend();
+    const widened = tensorflow && !isWatched() ? tensorflow : undefined;
     const size = evenChunks(count, this.interpretedSize, 1);
-    let entry = this.interpreted.get(size);
+    const key = widened ? -size : size;
+    let entry = this.interpreted.get(key);
     if (!entry) {
       const graph = this.build(size, false);
+      const outputs = mergeDuplicates(outputsOf(graph));
       entry = [
         graph,
         interpreter(
           [...graph.shared, ...graph.sliced],
-          mergeDuplicates(outputsOf(graph)),
+          widened ? withFloat64Sums(outputs) : outputs,
           this.onFailure,
         ),
       ];
-      this.interpreted.set(size, entry);
+      this.interpreted.set(key, entry);
     }
     const [graph, evaluate] = entry;
 
-    return tf.tidy(() => {
+    const totals = widened && count > size ? new Float64Totals(widened) : undefined;
+    const runChunks = (): tf.Tensor[] => {
       const stacks: tf.Tensor[][] = graph.stacked.map(() => []);
       let sums: tf.Tensor[] = [];
       for (let start = 0; start < count; start += size) {
@@ -123,15 +129,21 @@ export class ChunkedFunction {
           );
           return evaluate([...shared, ...chunk]).map((result, i) => {
             if (i < stacks.length) return tf.slice(result, 0, length);
-            return start === 0 ? result : tf.add(sums[i - stacks.length], result);
+            return start === 0 || totals ? result : tf.add(sums[i - stacks.length], result);
           });
         });
         tf.dispose(sums);
         stacks.forEach((stack, i) => stack.push(results[i]));
         sums = results.slice(stacks.length);
+        totals?.add(sums);
       }
-      return [...stacks.map((stack) => tf.concat(stack)), ...sums];
-    });
+      return [...stacks.map((stack) => tf.concat(stack)), ...(totals?.results() ?? sums)];
+    };
+    try {
+      return tf.tidy(runChunks);
+    } finally {
+      totals?.dispose();
+    }
   }
 }
 

@@ -2,15 +2,20 @@
 import * as tf from '@tensorflow/tfjs';
 import { InstallationError } from '../../errors';
 
+/** A tensor as the binding holds it. */
+export type Handle = { id: number; shape: number[]; dtype: number };
+type Attribute = { name: string; type: number; value: number };
+
 export interface TensorflowBackend extends tf.KernelBackend {
   readonly isGPUPackage: boolean;
   readonly isUsingGpuDevice: boolean;
-  readonly binding: Record<'TF_ATTR_TYPE' | 'TF_FLOAT' | 'TF_INT32', number>;
-  executeSingleOutput(
-    operation: string,
-    attributes: { name: string; type: number; value: number }[],
-    inputs: tf.Tensor[],
-  ): tf.Tensor;
+  readonly binding: Record<'TF_ATTR_TYPE' | 'TF_FLOAT' | 'TF_INT32', number> & {
+    executeOp(operation: string, attributes: Attribute[], ids: number[], outputs: number): Handle[];
+    deleteTensor(id: number): void;
+  };
+  getInputTensorIds(tensors: tf.TensorInfo[]): number[];
+  createOutputTensor(handle: Handle): tf.Tensor;
+  executeSingleOutput(operation: string, attributes: Attribute[], inputs: tf.Tensor[]): tf.Tensor;
 }
 
 const checked = new WeakSet<TensorflowBackend>();
