@@ -64,6 +64,16 @@ function userNumbering(csv: Csv, column: string): (row: Row) => number {
   return (row) => csv.cell(row, place, numberOf);
 }
 
+function digestOf(columns: Column[], blocks: Float32Array[], cells: number): string {
+  const hash = createHash('sha256').update(JSON.stringify(columns));
+  blocks.forEach((block, index) => {
+    const used = block.subarray(0, cells - index * block.length);
+    // The bits of a NaN vary with how the engine computed it, so a value that no code has stands in.
+    hash.update(used.map((code) => (Number.isNaN(code) ? Infinity : code)));
+  });
+  return hash.digest('hex');
+}
+
 export async function loadTable(
   path: string,
   schema: Schema,
@@ -102,10 +112,6 @@ export async function loadTable(
     throw new FormatError(`${path} has no row whose ${describe(label.name)} fits the schema.`);
   }
 
-  const hash = createHash('sha256').update(JSON.stringify(columns));
-  blocks.forEach((block, index) =>
-    hash.update(block.subarray(0, (length - index * BLOCK_ROWS) * stride)),
-  );
   const width = featureCount(schema);
   function get(indices: Int32Array): Batch {
     const count = indices.length;
@@ -124,12 +130,13 @@ export async function loadTable(
     };
   }
   const { misfits } = coder;
+  const fingerprint = digestOf(columns, blocks, length * stride);
   return {
     length,
     skipped,
     get,
     misfits,
-    fingerprint: hash.digest('hex'),
+    fingerprint,
     ...(userOf && { userIds }),
   };
 }

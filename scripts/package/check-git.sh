@@ -9,6 +9,6 @@ git add -A
 git -c user.name=check -c user.email=check@example.invalid commit -qm 'The working tree'
 
 # This checks the packaging and not the speed, so the compiler need not optimise.
-CXXFLAGS=-O0 HUSHGRAD_CUDA=0 install_in_empty_project "git+file://$sandbox/source"
+CFLAGS=-O0 CXXFLAGS=-O0 HUSHGRAD_CUDA=0 install_in_empty_project "git+file://$sandbox/source"
 train_both_ways
 echo 'Installing from git works.'

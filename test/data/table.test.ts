@@ -109,3 +109,11 @@ test('merges spellings of a user id, and refuses an empty one', async () => {
   expect((await load('Ab', 'c', '"ab "')).userIds).toEqual([0, 1, 0]);
   await expect(load('a', '')).rejects.toThrow(/line 3.*user id is empty/);
 });
+
+test('the fingerprint follows the values, empty cells included, and not their spelling', async () => {
+  const digest = async (row: string) =>
+    (await loadTable(file(HEADER + `${row}\n`.repeat(5000)), schema)).fingerprint;
+  const first = await digest(',,1');
+  expect(await digest('NA,Oslo,1.0')).toBe(first);
+  expect(await digest('2000,,1')).not.toBe(first);
+});
