@@ -2,6 +2,8 @@
 {
   'variables': {
     'cpu_sources': ["<!@(find native/device -name '*.cc')"],
+    # scripts/build-native.mjs sets this to 1 where it finds nvcc and cuBLAS.
+    'with_cuda%': 0,
   },
   'target_defaults': {
     'include_dirs': ['native'],
@@ -36,6 +38,20 @@
     },
   ],
   'conditions': [
+    ['with_cuda==1', {
+      'targets': [
+        {
+          'target_name': 'cuda',
+          'type': 'none',
+          'actions': [{
+            'action_name': 'nvcc',
+            'inputs': ["<!@(find native/cuda native/device native/random -maxdepth 1 -type f)"],
+            'outputs': ['<(PRODUCT_DIR)/cuda.node'],
+            'action': ['env', 'MAKEFLAGS=', 'make', '-s', '-j4', '-f', 'native/cuda/Makefile'],
+          }],
+        },
+      ],
+    }],
     ['target_arch=="x64"', {
       'targets': [
         {

@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../backend';
 import type { Clipped } from '../clipping/clipped';
 import { checkNumber, checkOptions } from '../errors';
 import { exportKey, indexKey, type Key, keyOrSecret, purposeKey } from '../random';
@@ -14,7 +15,7 @@ import {
 } from './noise';
 import { type Noised, release } from './noised';
 
-export interface GaussianNoiseOptions {
+export interface GaussianNoiseOptions extends DrawOptions {
   /** The noise's standard deviation over the clipper's bound. */
   noiseMultiplier: number;
   /** The default is 'isotropic', or 'proportional' with second moments. */
@@ -24,11 +25,17 @@ export interface GaussianNoiseOptions {
 
 /** Independent Gaussian noise at every step, scaled to the bound that the clipper states. */
 export function gaussianNoise(options: GaussianNoiseOptions): Noise {
-  checkOptions('gaussianNoise', options, ['noiseMultiplier', 'allocation', 'key']);
+  checkOptions('gaussianNoise', options, [
+    'noiseMultiplier',
+    'allocation',
+    'key',
+    'unsafeDeviceDraws',
+  ]);
   return new IndependentNoise(
     checkNumber('noiseMultiplier', options.noiseMultiplier, { min: 0 }),
     checkAllocation(options.allocation),
     keyOrSecret(options.key),
+    checkDrawOptions(options),
   );
 }
 
@@ -37,12 +44,19 @@ const PURPOSE = 'independent noise';
 class IndependentNoise implements Noise {
   readonly #noiseMultiplier: number;
   readonly #allocation?: NoiseAllocation;
+  readonly #draws: DrawSettings;
   #key: Key;
   #noiseKey: Key;
   #position = 0;
   #disposed = false;
 
-  constructor(noiseMultiplier: number, allocation: NoiseAllocation | undefined, key: Key) {
+  constructor(
+    noiseMultiplier: number,
+    allocation: NoiseAllocation | undefined,
+    key: Key,
+    draws: DrawSettings,
+  ) {
+    this.#draws = draws;
     this.#noiseMultiplier = noiseMultiplier;
     this.#allocation = allocation;
     this.#key = key;
@@ -55,7 +69,7 @@ class IndependentNoise implements Noise {
 
   get #settings(): NoiseSettings {
     const allocation = this.#allocation ?? 'default';
-    return { kind: 'gaussian', noiseMultiplier: this.#noiseMultiplier, allocation };
+    return { kind: 'gaussian', noiseMultiplier: this.#noiseMultiplier, allocation, ...this.#draws };
   }
 
   add(clipped: Clipped): Noised {
@@ -68,7 +82,12 @@ class IndependentNoise implements Noise {
     const tensors = tf.tidy(() =>
       sum.streams.map((entries) =>
         entries.map(({ tensor, block }) => {
-          const noise = gaussianTensor(indexKey(stepKey, drawn++), tensor.shape, stddevs[block]);
+          const noise = gaussianTensor(
+            this.#draws,
+            indexKey(stepKey, drawn++),
+            tensor.shape,
+            stddevs[block],
+          );
           const noised = tf.add(tensor, noise);
           noise.dispose();
           return noised;

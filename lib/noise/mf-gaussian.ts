@@ -3,6 +3,7 @@ import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import type { DpProcess } from '../accounting';
 import { type MatrixRun, runOf } from '../accounting/dpftrl/run';
+import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../backend';
 import type { Clipped } from '../clipping/clipped';
 import { BudgetExceededError, checkOptions, ConfigurationError, FormatError } from '../errors';
 import { exportKey, indexKey, type Key, keyOrSecret, purposeKey } from '../random';
@@ -21,7 +22,7 @@ import {
 } from './noise';
 import { type Noised, release } from './noised';
 
-export interface MfGaussianNoiseOptions {
+export interface MfGaussianNoiseOptions extends DrawOptions {
   /** The whole-run `dpftrl` process. The multiplier, the horizon and the matrix are its own. */
   process: DpProcess;
   /** The default is 'isotropic', or 'proportional' with second moments. */
@@ -31,11 +32,12 @@ export interface MfGaussianNoiseOptions {
 
 /** Noise that is correlated across steps: step t adds σ·Δ·(C⁻¹z)_t, for the process's strategy C. */
 export function mfGaussianNoise(options: MfGaussianNoiseOptions): Noise {
-  checkOptions('mfGaussianNoise', options, ['process', 'allocation', 'key']);
+  checkOptions('mfGaussianNoise', options, ['process', 'allocation', 'key', 'unsafeDeviceDraws']);
   return new CorrelatedNoise(
     runOf('mfGaussianNoise', options.process),
     checkAllocation(options.allocation),
     keyOrSecret(options.key),
+    checkDrawOptions(options),
   );
 }
 
@@ -53,6 +55,7 @@ class CorrelatedNoise implements Noise {
   readonly #roundingFactor: number;
   readonly #outputScales: Float64Array;
   readonly #rowNorms: Float64Array;
+  readonly #draws: DrawSettings;
   #key: Key;
   #noiseKey: Key;
   #position = 0;
@@ -62,7 +65,13 @@ class CorrelatedNoise implements Noise {
   #buffers: tf.Tensor[][] = [];
   #disposed = false;
 
-  constructor(run: MatrixRun, allocation: NoiseAllocation | undefined, key: Key) {
+  constructor(
+    run: MatrixRun,
+    allocation: NoiseAllocation | undefined,
+    key: Key,
+    draws: DrawSettings,
+  ) {
+    this.#draws = draws;
     const { noiseMultiplier, steps, strategy } = run;
     this.#run = run;
     this.#allocation = allocation;
@@ -72,6 +81,7 @@ class CorrelatedNoise implements Noise {
       steps,
       matrix: fingerprint(strategy),
       allocation: allocation ?? 'default',
+      ...draws,
     };
     this.#filter = filterOf(strategy.recurrence);
     this.#roundingFactor = roundingFactor(this.#filter, inverseColumn(strategy));
@@ -135,7 +145,8 @@ class CorrelatedNoise implements Noise {
   #draw(stream: number, entries: readonly Entry[]): Draw {
     const size = entries.reduce((total, { tensor }) => total + tensor.size, 0);
     const streamKey = indexKey(this.#noiseKey, stream);
-    return (lag, scale) => gaussianTensor(indexKey(streamKey, this.#position - lag), [size], scale);
+    return (lag, scale) =>
+      gaussianTensor(this.#draws, indexKey(streamKey, this.#position - lag), [size], scale);
   }
 
   #hold(buffers: tf.Tensor[][]): void {
