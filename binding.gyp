@@ -1,6 +1,8 @@
 # One addon a concern, so that a program loads only the system libraries that it uses.
 {
   'variables': {
+    # Open MPI is optional. Its compiler wrapper can be present without its headers.
+    'has_mpi%': "<!(mpicc --showme:version >/dev/null 2>&1 && echo '#include <mpi.h>' | mpicc -E -x c - >/dev/null 2>&1 && echo 1 || echo 0)",
     'cpu_sources': ["<!@(find native/device -name '*.cc')"],
     # scripts/build-native.mjs sets this to 1 where it finds nvcc and cuBLAS.
     'with_cuda%': 0,
@@ -38,6 +40,17 @@
     },
   ],
   'conditions': [
+    ['has_mpi==1', {
+      'targets': [
+        {
+          'target_name': 'mpi',
+          'sources': ["<!@(find native/mpi -name '*.cc')"],
+          'defines': ['OMPI_SKIP_MPICXX'],
+          'cflags_cc': ['<!@(mpicc --showme:compile)'],
+          'libraries': ['<!@(mpicc --showme:link)'],
+        },
+      ],
+    }],
     ['with_cuda==1', {
       'targets': [
         {

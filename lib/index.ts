@@ -1,6 +1,7 @@
 // The entry point hushgrad. Importing it registers the native backend.
 import './backend';
 
+export { mpiWorld, RankError } from './distributed';
 export {
   AccountingError,
   BudgetExceededError,

@@ -30,6 +30,12 @@ export interface AdaptiveClipper extends Clipper {
   process(noiseMultiplier: number): DpProcess;
 }
 
+/** Turns one process's counts and unit noise into the counts of all, and the one noise they get. */
+export type CountPool = (
+  counts: Float32Array,
+  noise: Float32Array,
+) => [counts: Float32Array, noise: Float32Array];
+
 const OWN = [
   'expectedBatchSize',
   'fractionNoiseStd',
@@ -44,6 +50,15 @@ const OWN = [
  * count for each group, so price its steps with `process`, not with a plain Gaussian.
  */
 export function adaptiveClippedGrad(loss: Loss, options: AdaptiveClipOptions): AdaptiveClipper {
+  return pooledAdaptiveClippedGrad(loss, options);
+}
+
+/** The same for a batch that is divided among processes. Each must call it at every step. */
+export function pooledAdaptiveClippedGrad(
+  loss: Loss,
+  options: AdaptiveClipOptions,
+  pool: CountPool = (counts, noise) => [counts, noise],
+): AdaptiveClipper {
   checkOptions('adaptiveClippedGrad', options, Object.keys(options ?? {}));
   const expectedBatchSize = checkNumber('expectedBatchSize', options.expectedBatchSize, {
     above: 0,
@@ -67,8 +82,11 @@ export function adaptiveClippedGrad(loss: Loss, options: AdaptiveClipOptions): A
   });
   const key = purposeKey(settings.key, 'clipped fraction');
 
-  const clipper = makeClipper(loss, settings, shrinkToBound, (bounds, excess, step) => {
-    const noise = fillGaussian(indexKey(key, step), new Float32Array(bounds.length));
+  const clipper = makeClipper(loss, settings, shrinkToBound, (bounds, own, step) => {
+    const [excess, noise] = pool(
+      own,
+      fillGaussian(indexKey(key, step), new Float32Array(bounds.length)),
+    );
     return bounds.map((bound, group) => {
       // One record moves the centred count by ½, whether it is clipped or not, as the accountant assumes.
       const fraction = 0.5 + excess[group] / expectedBatchSize + fractionNoiseStd * noise[group];

@@ -1,8 +1,8 @@
 import type * as tf from '@tensorflow/tfjs';
-import { type DrawSettings, drawsFor } from '../backend';
-import type { Key } from '../random';
+import { type DrawSettings, drawsFor, filledTensor } from '../backend';
+import { fillGaussianFrom, type Key } from '../random';
 
-/** Standard Gaussians times `scale`, which may be negative. All noise enters TensorFlow.js here. */
+/** Standard Gaussians times `scale`, which may be negative. */
 export function gaussianTensor(
   settings: DrawSettings,
   key: Key,
@@ -10,4 +10,16 @@ export function gaussianTensor(
   scale: number,
 ): tf.Tensor {
   return drawsFor(settings).gaussian(key, shape, scale);
+}
+
+/** `length` of the same values, from position `first` on. */
+export function gaussianSlice(
+  settings: DrawSettings,
+  key: Key,
+  first: number,
+  length: number,
+  scale: number,
+): tf.Tensor {
+  if (first === 0) return gaussianTensor(settings, key, [length], scale);
+  return filledTensor([length], (values) => fillGaussianFrom(key, first, values, scale));
 }

@@ -2,7 +2,14 @@ import * as tf from '@tensorflow/tfjs';
 import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../backend';
 import type { Clipped } from '../clipping/clipped';
 import { checkNumber, checkOptions } from '../errors';
-import { exportKey, indexKey, type Key, keyOrSecret, purposeKey } from '../random';
+import {
+  exportKey,
+  fillGaussianFrom,
+  indexKey,
+  type Key,
+  keyOrSecret,
+  purposeKey,
+} from '../random';
 import { allocate, checkAllocation, type NoiseAllocation, roundUp } from './allocation';
 import { blocksOf } from './blocks';
 import { gaussianTensor } from './gaussian-tensor';
@@ -14,6 +21,7 @@ import {
   refuseDisposed,
 } from './noise';
 import { type Noised, release } from './noised';
+import { type Share, sumShared } from './share';
 
 export interface GaussianNoiseOptions extends DrawOptions {
   /** The noise's standard deviation over the clipper's bound. */
@@ -25,6 +33,11 @@ export interface GaussianNoiseOptions extends DrawOptions {
 
 /** Independent Gaussian noise at every step, scaled to the bound that the clipper states. */
 export function gaussianNoise(options: GaussianNoiseOptions): Noise {
+  return sharedGaussianNoise(options);
+}
+
+/** With a share, `add` takes this process's part of a sum, and releases the whole. */
+export function sharedGaussianNoise(options: GaussianNoiseOptions, share?: Share): Noise {
   checkOptions('gaussianNoise', options, [
     'noiseMultiplier',
     'allocation',
@@ -35,6 +48,7 @@ export function gaussianNoise(options: GaussianNoiseOptions): Noise {
     checkNumber('noiseMultiplier', options.noiseMultiplier, { min: 0 }),
     checkAllocation(options.allocation),
     keyOrSecret(options.key),
+    share,
     checkDrawOptions(options),
   );
 }
@@ -45,6 +59,7 @@ class IndependentNoise implements Noise {
   readonly #noiseMultiplier: number;
   readonly #allocation?: NoiseAllocation;
   readonly #draws: DrawSettings;
+  readonly #share?: Share;
   #key: Key;
   #noiseKey: Key;
   #position = 0;
@@ -54,9 +69,11 @@ class IndependentNoise implements Noise {
     noiseMultiplier: number,
     allocation: NoiseAllocation | undefined,
     key: Key,
+    share: Share | undefined,
     draws: DrawSettings,
   ) {
     this.#draws = draws;
+    this.#share = share;
     this.#noiseMultiplier = noiseMultiplier;
     this.#allocation = allocation;
     this.#key = key;
@@ -77,6 +94,15 @@ class IndependentNoise implements Noise {
     const sum = blocksOf(clipped);
     const stddevs = allocate(this.#noiseMultiplier, sum, this.#allocation).map(roundUp);
     const stepKey = indexKey(this.#noiseKey, this.#position++);
+    if (this.#share) {
+      const sums = sumShared(this.#share, sum, (noise, pieces) => {
+        for (const { index, block, first, at, length } of pieces) {
+          const values = noise.subarray(at, at + length);
+          fillGaussianFrom(indexKey(stepKey, index), first, values, stddevs[block]);
+        }
+      });
+      return release(sum, sums, stddevs);
+    }
     // By position, because TensorFlow.js renames the variables of a model that is built again.
     let drawn = 0;
     const tensors = tf.tidy(() =>

@@ -11,7 +11,7 @@ import { inverseColumn, inverseRowNorms, outputScales } from '../strategies';
 import { allocate, checkAllocation, type NoiseAllocation, roundUp } from './allocation';
 import { type Blocks, blocksOf, type Entry } from './blocks';
 import { type Draw, type Filter, filterOf, roundingFactor } from './filter';
-import { gaussianTensor } from './gaussian-tensor';
+import { gaussianSlice } from './gaussian-tensor';
 import { checkSameLayout, copyLayout, isLayout, type Layout, layoutOf, streamSize } from './layout';
 import {
   type Noise,
@@ -21,6 +21,7 @@ import {
   refuseDisposed,
 } from './noise';
 import { type Noised, release } from './noised';
+import { type Overlap, overlaps, type Share, sumShared } from './share';
 
 export interface MfGaussianNoiseOptions extends DrawOptions {
   /** The whole-run `dpftrl` process. The multiplier, the horizon and the matrix are its own. */
@@ -32,11 +33,17 @@ export interface MfGaussianNoiseOptions extends DrawOptions {
 
 /** Noise that is correlated across steps: step t adds σ·Δ·(C⁻¹z)_t, for the process's strategy C. */
 export function mfGaussianNoise(options: MfGaussianNoiseOptions): Noise {
+  return sharedMfGaussianNoise(options);
+}
+
+/** With a share, `add` releases the sum over all processes, and each holds only its span's buffers. */
+export function sharedMfGaussianNoise(options: MfGaussianNoiseOptions, share?: Share): Noise {
   checkOptions('mfGaussianNoise', options, ['process', 'allocation', 'key', 'unsafeDeviceDraws']);
   return new CorrelatedNoise(
     runOf('mfGaussianNoise', options.process),
     checkAllocation(options.allocation),
     keyOrSecret(options.key),
+    share,
     checkDrawOptions(options),
   );
 }
@@ -56,6 +63,7 @@ class CorrelatedNoise implements Noise {
   readonly #outputScales: Float64Array;
   readonly #rowNorms: Float64Array;
   readonly #draws: DrawSettings;
+  readonly #share?: Share;
   #key: Key;
   #noiseKey: Key;
   #position = 0;
@@ -69,11 +77,13 @@ class CorrelatedNoise implements Noise {
     run: MatrixRun,
     allocation: NoiseAllocation | undefined,
     key: Key,
+    share: Share | undefined,
     draws: DrawSettings,
   ) {
     this.#draws = draws;
     const { noiseMultiplier, steps, strategy } = run;
     this.#run = run;
+    this.#share = share;
     this.#allocation = allocation;
     this.#settings = {
       kind: 'mfGaussian',
@@ -103,25 +113,27 @@ class CorrelatedNoise implements Noise {
     const scales = bases.map((base) => roundUp(base * this.#outputScales[step]));
 
     const results = tf.tidy(() => {
-      const factors = scales.map((scale) => tf.scalar(scale));
-      return sum.streams.map((entries, stream) => {
-        const held = this.#buffers[stream] ?? [];
-        const { noise, buffers } = this.#filter.next(step, this.#draw(stream, entries), held);
-        return { buffers, noised: addFlat(entries, noise, factors) };
-      });
+      const filtered = this.#owned(this.#layout ?? layoutOf(sum)).map((own, stream) =>
+        own.length === 0
+          ? { noise: tf.zeros([0]), buffers: [] }
+          : this.#filter.next(step, this.#draw(stream, own), this.#buffers[stream] ?? []),
+      );
+      const noises = filtered.map(({ noise }) => noise);
+      return {
+        buffers: filtered.map(({ buffers }) => buffers),
+        noised: this.#share
+          ? addShared(this.#share, sum, noises, scales)
+          : sum.streams.map((entries, stream) => addFlat(entries, noises[stream], scales)),
+      };
     });
 
     // Nothing changes before this point, so a step that throws leaves the stream intact.
-    this.#hold(results.map(({ buffers }) => buffers));
+    this.#hold(results.buffers);
     this.#layout ??= layoutOf(sum);
     this.#names ??= sum.streams[0].map(({ name }) => name);
     this.#position++;
     const stddevs = bases.map((base) => base * this.#rowNorms[step]);
-    return release(
-      sum,
-      results.map(({ noised }) => noised),
-      stddevs,
-    );
+    return release(sum, results.noised, stddevs);
   }
 
   /** Refuses whatever the process does not price. */
@@ -142,11 +154,15 @@ class CorrelatedNoise implements Noise {
     return sum;
   }
 
-  #draw(stream: number, entries: readonly Entry[]): Draw {
-    const size = entries.reduce((total, { tensor }) => total + tensor.size, 0);
+  /** The part of each stream whose recurrence runs here. No value's noise depends on another's. */
+  #owned(layout: Layout): Overlap[] {
+    return overlaps(layout.map(streamSize), this.#share);
+  }
+
+  #draw(stream: number, { first, length }: Overlap): Draw {
     const streamKey = indexKey(this.#noiseKey, stream);
     return (lag, scale) =>
-      gaussianTensor(this.#draws, indexKey(streamKey, this.#position - lag), [size], scale);
+      gaussianSlice(this.#draws, indexKey(streamKey, this.#position - lag), first, length, scale);
   }
 
   #hold(buffers: tf.Tensor[][]): void {
@@ -192,13 +208,12 @@ class CorrelatedNoise implements Noise {
     if (!Array.isArray(buffers)) return false;
     if (position === 0) return buffers.length === 0 && !layout;
     if (!isLayout(layout) || buffers.length !== layout.length) return false;
+    const lengths = this.#owned(layout).map(({ length }) => length);
     return buffers.every(
       (held, stream) =>
         Array.isArray(held) &&
-        held.length === this.#filter.bufferCount(position) &&
-        held.every(
-          (values) => types.isFloat32Array(values) && values.length === streamSize(layout[stream]),
-        ),
+        held.length === (lengths[stream] === 0 ? 0 : this.#filter.bufferCount(position)) &&
+        held.every((values) => types.isFloat32Array(values) && values.length === lengths[stream]),
     );
   }
 
@@ -209,7 +224,8 @@ class CorrelatedNoise implements Noise {
 }
 
 /** Cuts `noise` into the entries' shapes, and adds each part at its block's scale. */
-function addFlat(entries: readonly Entry[], noise: tf.Tensor, factors: tf.Scalar[]): tf.Tensor[] {
+function addFlat(entries: readonly Entry[], noise: tf.Tensor, scales: number[]): tf.Tensor[] {
+  const factors = scales.map((scale) => tf.scalar(scale));
   let offset = 0;
   return entries.map(({ tensor, block }) =>
     tf.tidy(() => {
@@ -218,6 +234,26 @@ function addFlat(entries: readonly Entry[], noise: tf.Tensor, factors: tf.Scalar
       return tf.add(tensor, tf.mul(tf.reshape(part, tensor.shape), factors[block]));
     }),
   );
+}
+
+/** The same over several processes. `noises` holds this one's part of each stream. */
+function addShared(
+  share: Share,
+  sum: Blocks,
+  noises: tf.Tensor[],
+  scales: number[],
+): tf.Tensor[][] {
+  return sumShared(share, sum, (noise, pieces) => {
+    let filled = 0;
+    for (const part of noises) {
+      noise.set(part.dataSync(), filled);
+      filled += part.size;
+    }
+    for (const { block, at, length } of pieces) {
+      const scale = scales[block];
+      for (let i = at; i < at + length; i++) noise[i] *= scale;
+    }
+  });
 }
 
 /** Tells one matrix from another, without storing its coefficients a second time. */

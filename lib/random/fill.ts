@@ -15,3 +15,17 @@ export function fillGaussian<T extends Float32Array>(key: Key, out: T, scale = 1
   addon().fillGaussian(wordsOf(key), out, scale);
   return out;
 }
+
+/** The values in one block of ChaCha20, which is where a stream can be entered. */
+const BLOCK = 16;
+
+/** Fills `out` with what `fillGaussian` gives from position `first` on, and draws no earlier block. */
+export function fillGaussianFrom(key: Key, first: number, out: Float32Array, scale: number): void {
+  const skipped = first % BLOCK;
+  const head = Math.min(out.length, BLOCK - skipped);
+  const block = new Float32Array(BLOCK);
+  addon().fillGaussian(wordsOf(key), block, scale, first - skipped);
+  out.set(block.subarray(skipped, skipped + head));
+  if (head < out.length)
+    addon().fillGaussian(wordsOf(key), out.subarray(head), scale, first + head);
+}

@@ -1,4 +1,4 @@
-export { fillGaussian, fillUniform } from './fill';
+export { fillGaussian, fillGaussianFrom, fillUniform } from './fill';
 export {
   checkKey,
   exportKey,

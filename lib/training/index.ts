@@ -7,5 +7,6 @@ export type { StepEvent, TrainingData, TrainOptions } from './options';
 export { type Plan, plan, type PlanOptions } from './plan/plan';
 export type { Privacy } from './plan/privacy';
 export type { Report } from './report';
+export type { DistributedOptions } from './team/options';
 export { type Run, train } from './train';
 export type { Validation, ValidationResult } from './validation';

@@ -23,6 +23,7 @@ import { requireClipNorm } from './plan/plan';
 import { type CheckedPrivacy, type Privacy, checkPrivacy } from './plan/privacy';
 import { type Length, checkDatasetSize, checkLength } from './plan/request';
 import type { SeriesOptions } from './series';
+import { type DistributedOptions, checkDistributed } from './team/options';
 import { type Validation, type ValidationResult, checkValidation } from './validation';
 
 /** With `userIds`, the unit of privacy is the user, and sizes count users. */
@@ -63,6 +64,8 @@ export interface TrainOptions extends Length {
   audit?: AuditOptions;
   /** Charges the run to a budget before its first step. Resuming from the checkpoint is free. */
   ledger?: RunRegistration;
+  /** How the data lies over the ranks under mpirun. It has no effect in a single process. */
+  distributed?: DistributedOptions;
   key?: Key;
   signal?: AbortSignal;
   /** Called after each step. A promise that it returns is awaited. */
@@ -91,6 +94,7 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'checkpoint',
   'ledger',
   'audit',
+  'distributed',
   'key',
   'signal',
   'onStep',
@@ -132,6 +136,7 @@ export function checkTrainOptions(data: TrainingData, options: TrainOptions): Ch
   if (checkpoint !== undefined) checkCheckpointOptions(checkpoint);
   checkDrawOptions(options);
   if (options.ledger !== undefined) checkRegistration(options.ledger);
+  if (options.distributed !== undefined) checkDistributed(options.distributed);
   if (key !== undefined) checkKey(key);
   if (onStep !== undefined) checkFunction('onStep', onStep);
   if (signal !== undefined && !(signal instanceof AbortSignal)) {

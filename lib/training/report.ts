@@ -51,6 +51,8 @@ export interface Report {
   readonly seeded: boolean;
   /** Whether losses and norms were handed out with no noise. ε does not cover them. */
   readonly unsafeStatistics: boolean;
+  /** Present where several ranks made the run. */
+  readonly distributed?: { readonly ranks: number; readonly data: string };
   readonly backend: string;
   /** What the backend really ran on: 'CPU', 'GPU', or the GPU's name. */
   readonly device: string;
@@ -73,6 +75,7 @@ export interface Circumstances extends Pick<
   | 'datasetSizeFrom'
   | 'seeded'
   | 'unsafeStatistics'
+  | 'distributed'
   | 'backend'
   | 'device'
   | 'generator'
@@ -137,6 +140,7 @@ export function makeReport(
         : undefined,
     seeded: circumstances.seeded,
     unsafeStatistics: circumstances.unsafeStatistics,
+    distributed: circumstances.distributed,
     backend: circumstances.backend,
     device: circumstances.device,
     generator: circumstances.generator,

@@ -1,8 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
-import { type Control, runAsync } from '../accounting/task';
+import { type Control, type Task, runAsync } from '../accounting/task';
 import { deviceInUse } from '../backend';
 import { chargeRun } from '../ledger/runs';
 import { workloadOf } from '../optimizers';
+import type { World } from '../distributed';
 import { exportKey, importKey, keyOrSecret, purposeKey } from '../random';
 import { Auditor, sizeUnderAudit } from './audit';
 import {
@@ -25,6 +26,8 @@ import { Plan } from './plan/plan';
 import { type Request, checkDatasetSize, checkLength } from './plan/request';
 import type { Circumstances } from './report';
 import { addToSeries, checkSeries } from './series';
+import { checkSupported } from './team/options';
+import { Team } from './team/team';
 import { rehearseValidation } from './validation';
 
 /** A run that has passed every check, and is ready for its next step. */
@@ -40,7 +43,9 @@ export interface Prepared {
   readonly users?: Users;
   readonly validationData?: Dataset;
   readonly auditor?: Auditor;
-  /** Present when checkpoints are to be written. */
+  /** Present under mpirun. */
+  readonly team?: Team;
+  /** Present when checkpoints are to be written, or ranks compared. */
   readonly identity?: RunIdentity;
   readonly resumed?: Pick<Checkpoint, 'step' | 'validation'>;
 }
@@ -50,9 +55,13 @@ export async function setUp(
   given: tf.LayersModel | FunctionModel,
   data: TrainingData,
   options: TrainOptions,
+  world: World | undefined,
   onProgress?: Control['onProgress'],
 ): Promise<Prepared> {
   const privacy = checkTrainOptions(data, options);
+  if (world) checkSupported(options, privacy);
+  const team = world && new Team(world, options);
+  const distributed = team && { ranks: team.world.size, data: team.data };
   const { optimizer, checkpoint, validation, views, signal, audit } = options;
   const { userIds } = data;
   const unit = userIds === undefined ? 'example' : 'user';
@@ -78,15 +87,27 @@ export async function setUp(
     privacy,
     workload: (steps) => workloadOf(optimizer, steps),
     parameterCount: model.variables.reduce((count, { size }) => count + size, 0),
+    workers: distributed?.data === 'independent' ? distributed.ranks : undefined,
   };
-  const settings = checkpoint && settingsOf(model, request, options, series);
-  const stored = checkpoint && (await openCheckpoint(checkpoint.path, settings!, options.key));
+  const settings = (checkpoint || team) && {
+    ...settingsOf(model, request, options, series),
+    ...(distributed && { distributed: JSON.stringify(distributed) }),
+  };
+  team?.agreeOnSettings(settings!, unit);
+  const stored =
+    checkpoint &&
+    (await (team
+      ? team.checkpoints.open(checkpoint.path, settings!, options.key)
+      : openCheckpoint(checkpoint.path, settings!, options.key)));
   const control = { signal, onProgress };
-  const choice = stored?.choice ?? (await runAsync(choose(request), control));
-  const { total, followedBy } = await runAsync(addToSeries(series, choice), control);
+  const decide = <T>(task: Task<T>): Promise<T> =>
+    team ? team.decide(() => runAsync(task, control)) : runAsync(task, control);
+  const choice = stored?.choice ?? (await decide(choose(request)));
+  const { total, followedBy } = await decide(addToSeries(series, choice));
   if (checkpoint) checkCheckpointSize(request, choice);
 
-  const key = stored ? importKey(stored.key) : keyOrSecret(options.key);
+  const ownKey = stored ? importKey(stored.key) : keyOrSecret(options.key);
+  const key = team?.commonKey(ownKey) ?? ownKey;
   // Later runs of a series draw other noise, even when all are given one key.
   const runKey = total ? purposeKey(key, `run ${total.runs}`) : key;
   const users = counted ?? findUsers();
@@ -98,6 +119,7 @@ export async function setUp(
     auditor?.flip.trainIndices.length ?? records,
     runKey,
     options,
+    team,
   );
   const learner = new Learner(model, objective, plan, options);
   try {
@@ -112,10 +134,13 @@ export async function setUp(
       choice,
     };
     signal?.throwIfAborted();
+    team?.agreeOnData(identity!.data, users?.ids, request.datasetSize);
+    team?.copyWeights(model);
     if (stored) {
       checkSameData(checkpoint.path, stored, identity!.data);
       learner.restore(stored.state);
     }
+    team?.agreeOnStart(model, runKey, [request.datasetSize, choice.process, stored?.step]);
     // After every check, so that a refused run costs nothing, and before the first checkpoint.
     if (options.ledger) {
       const start = { binding: identity ? bindingOf(identity) : null, resumed: Boolean(stored) };
@@ -128,6 +153,7 @@ export async function setUp(
       unsafeStatistics: options.unsafeStatistics ?? false,
       validated: validation !== undefined,
       audited: audit !== undefined,
+      distributed,
       backend: tf.getBackend(),
       device: deviceInUse(),
       generator: options.unsafeDeviceDraws ? 'TensorFlow, not cryptographic' : 'ChaCha20',
@@ -135,7 +161,7 @@ export async function setUp(
       followedBy,
     };
     const resumed = stored && { step: stored.step, validation: stored.validation };
-    const parts = { plan, objective, learner, dataset, users, validationData, auditor };
+    const parts = { plan, objective, learner, dataset, users, validationData, auditor, team };
     return { request, choice, circumstances, ...parts, identity, resumed };
   } catch (error) {
     learner.dispose();

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { processFromJSON } from '../accounting';
+import { joinWorld } from '../distributed';
 import type { Audit } from './audit';
 import type { Checkpoint } from './checkpoint/checkpoint';
 import { writeCheckpointFile } from './checkpoint/file';
@@ -44,6 +45,7 @@ async function runSteps(
   const { plan, learner, objective, dataset, users, validationData, identity, resumed } = prepared;
   const { checkpoint, signal, onStep } = options;
   const { steps } = plan;
+  const { team } = prepared;
   const epsilonAfter = epsilonByStep(prepared) ?? ((): number => plan.epsilon);
   const epoch = Math.max(1, Math.round(prepared.request.datasetSize / plan.expectedBatchSize));
   const validateEvery = options.validation?.everySteps ?? epoch;
@@ -55,7 +57,9 @@ async function runSteps(
   async function save(): Promise<void> {
     if (!checkpoint || !identity || savedStep === step) return;
     const contents: Checkpoint = { ...identity, step, state: learner.state(), validation: history };
-    await writeCheckpointFile(checkpoint.path, contents);
+    await (team
+      ? team.checkpoints.save(checkpoint.path, contents)
+      : writeCheckpointFile(checkpoint.path, contents));
     savedStep = step;
   }
   // The key is on disk before the first release, so a restart repeats this run and adds no other.
@@ -63,9 +67,9 @@ async function runSteps(
 
   const batches = plan.sampler[Symbol.iterator]();
   let turnEnds = performance.now() + TURN_MS;
-  while (step < steps && !signal?.aborted) {
+  while (step < steps && !(team ? team.stopped() : signal?.aborted)) {
     const drawn: Int32Array = batches.next().value;
-    const sampled = prepared.auditor?.recordsAt(drawn) ?? drawn;
+    const sampled = prepared.auditor?.recordsAt(drawn) ?? team?.shareOf(drawn) ?? drawn;
     const byUser = users?.batch(sampled);
     const batch = await dataset.read(byUser?.indices ?? sampled);
     let unsafeStatistics;
@@ -114,10 +118,22 @@ export async function train(
   data: TrainingData,
   options: TrainOptions,
 ): Promise<Run> {
-  const shown = options?.progress !== false && isTerminal();
-  const prepared = await (shown
-    ? withAccountingProgress((onProgress) => setUp(model, data, options, onProgress))
-    : setUp(model, data, options));
+  const world = joinWorld();
+  const shown = options?.progress !== false && isTerminal() && !world?.rank;
+  const prepare = (): Promise<Prepared> =>
+    shown
+      ? withAccountingProgress((onProgress) => setUp(model, data, options, world, onProgress))
+      : setUp(model, data, options, world);
+  const run = (prepared: Prepared): Promise<Run> => runPrepared(prepared, options, shown);
+  if (world) return world.together(prepare, run, ({ learner }) => learner.dispose());
+  return run(await prepare());
+}
+
+async function runPrepared(
+  prepared: Prepared,
+  options: TrainOptions,
+  shown: boolean,
+): Promise<Run> {
   const { request, choice, circumstances, learner } = prepared;
   const soFar = epsilonByStep(prepared);
   let progress: Progress | undefined;

@@ -42,13 +42,14 @@ void FillUniformCall(const Napi::CallbackInfo& info) {
   FillUniform(KeyOf(info[0]), Elements<float>(info[1], "out"));
 }
 
-// fillGaussian(key, out, scale)
+// fillGaussian(key, out, scale, start = 0)
 void FillGaussianCall(const Napi::CallbackInfo& info) {
   const double scale = glue::Number(info[2], "scale");
   if (std::abs(scale) > std::numeric_limits<float>::max()) {
     throw std::invalid_argument("scale must be a finite float32");
   }
-  FillGaussian(KeyOf(info[0]), static_cast<float>(scale), Elements<float>(info[1], "out"));
+  const auto start = info[3].IsUndefined() ? 0 : Integer(info[3], "start");
+  FillGaussian(KeyOf(info[0]), static_cast<float>(scale), Elements<float>(info[1], "out"), start);
 }
 
 // boxMuller(words, moreBits, out): the transform on given words. No feasible number of draws

@@ -23,8 +23,9 @@ Nonce NonceOf(uint32_t domain, uint64_t label = 0) {
 // Calls convert(cipher, words, first, count) for each chunk of `size` values, one word a value.
 // An odd count comes with one more word, to complete its pair.
 template <typename Convert>
-void ForEachChunk(const Key& key, Domain domain, size_t size, Convert convert) {
-  if (size > kMaxDraws) throw std::invalid_argument("one key yields at most 2^32 values");
+void ForEachChunk(const Key& key, Domain domain, uint64_t start, size_t size, Convert convert) {
+  if (start % kBlockWords) throw std::invalid_argument("start must be a multiple of 16");
+  if (start + size > kMaxDraws) throw std::invalid_argument("one key yields at most 2^32 values");
   const size_t chunks = (size + kChunk - 1) / kChunk;
   const auto run = [&](size_t share, size_t shares) {
     ChaCha20 cipher(key);
@@ -32,7 +33,7 @@ void ForEachChunk(const Key& key, Domain domain, size_t size, Convert convert) {
     for (size_t chunk = chunks * share / shares; chunk < chunks * (share + 1) / shares; ++chunk) {
       const size_t first = chunk * kChunk;
       const size_t count = std::min(kChunk, size - first);
-      cipher.Read(NonceOf(domain), first / kBlockWords, {words, count + count % 2});
+      cipher.Read(NonceOf(domain), (start + first) / kBlockWords, {words, count + count % 2});
       convert(cipher, words, first, count);
     }
   };
@@ -64,7 +65,7 @@ void FillWords(const Key& key, uint64_t page, std::span<uint32_t> out) {
 }
 
 void FillUniform(const Key& key, std::span<float> out) {
-  ForEachChunk(key, kUniforms, out.size(),
+  ForEachChunk(key, kUniforms, 0, out.size(),
                [out](ChaCha20&, const uint32_t* words, size_t first, size_t count) {
                  for (size_t i = 0; i < count; ++i) {
                    out[first + i] = static_cast<int32_t>(words[i] >> 8) * 0x1p-24f;
@@ -72,10 +73,10 @@ void FillUniform(const Key& key, std::span<float> out) {
                });
 }
 
-void FillGaussian(const Key& key, float scale, std::span<float> out) {
+void FillGaussian(const Key& key, float scale, std::span<float> out, uint64_t start) {
   const auto convert = [=](ChaCha20& cipher, const uint32_t* words, size_t first, size_t count) {
     const auto transform = [&](size_t offset, size_t pairs, float* values) {
-      const size_t first_pair = (first + offset) / 2;
+      const size_t first_pair = (start + first + offset) / 2;
       const auto more_bits = [&cipher, first_pair](size_t pair) {
         uint32_t bits[2];
         cipher.Read(NonceOf(kGaussianTails, first_pair + pair), 0, bits);
@@ -90,7 +91,7 @@ void FillGaussian(const Key& key, float scale, std::span<float> out) {
       out.back() = pair[0];
     }
   };
-  ForEachChunk(key, kGaussians, out.size(), convert);
+  ForEachChunk(key, kGaussians, start, out.size(), convert);
 }
 
 }  // namespace hushgrad::random

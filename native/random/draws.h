@@ -24,6 +24,7 @@ void FillWords(const Key& key, uint64_t page, std::span<uint32_t> out);
 // Multiples of 2^-24 in [0, 1).
 void FillUniform(const Key& key, std::span<float> out);
 
-void FillGaussian(const Key& key, float scale, std::span<float> out);
+// The values from number `start` on, which must be a multiple of kBlockWords.
+void FillGaussian(const Key& key, float scale, std::span<float> out, uint64_t start = 0);
 
 }  // namespace hushgrad::random

@@ -22,6 +22,7 @@ function listIds(userIds: UserIds, rows: number): ArrayLike<unknown> {
 
 /** The rows of each user. Users are numbered in the order they first appear. */
 export class Users {
+  readonly ids: readonly string[];
   private readonly rowsOf: number[][];
 
   constructor(userIds: UserIds, rows: number) {
@@ -38,6 +39,7 @@ export class Users {
       if (own) own.push(row);
       else byId.set(name, [row]);
     }
+    this.ids = [...byId.keys()];
     this.rowsOf = [...byId.values()];
   }
 

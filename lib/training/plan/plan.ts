@@ -2,12 +2,17 @@ import type * as tf from '@tensorflow/tfjs';
 import { type DpProcess, processFromJSON } from '../../accounting';
 import { runSync } from '../../accounting/task';
 import type { DrawOptions } from '../../backend';
-import { type Clipper, adaptiveClippedGrad, autoClippedGrad, clippedGrad } from '../../clipping';
+import { type Clipper, autoClippedGrad, clippedGrad } from '../../clipping';
+import { type CountPool, pooledAdaptiveClippedGrad } from '../../clipping/adaptive';
+import { countPoolOf, shareOf } from '../../distributed';
 import { ConfigurationError, checkInteger, checkOptions } from '../../errors';
-import { type Noise, gaussianNoise, mfGaussianNoise } from '../../noise';
+import type { Noise } from '../../noise';
+import { sharedGaussianNoise } from '../../noise/gaussian';
+import { sharedMfGaussianNoise } from '../../noise/mf-gaussian';
 import { checkOptimizer, workloadOf } from '../../optimizers';
 import { type Key, keyOrSecret, purposeKey } from '../../random';
 import * as samplers from '../../sampling';
+import type { Team } from '../team/team';
 import { type Candidate, type Choice, choose } from './choice';
 import { limitNoise, limitSampler } from './limits';
 import { type CheckedPrivacy, type Privacy, checkPrivacy } from './privacy';
@@ -80,6 +85,7 @@ export class Plan {
 
   readonly #privacy: CheckedPrivacy;
   readonly #key: Key;
+  readonly #pool?: CountPool;
   #clippers = 0;
 
   /** @internal */
@@ -89,6 +95,7 @@ export class Plan {
     records: number,
     key: Key,
     { unsafeDeviceDraws }: DrawOptions = {},
+    team?: Team,
   ) {
     const { noiseMultiplier, steps, sampling } = choice;
     if ('truncatedBatchSize' in sampling && records !== datasetSize) {
@@ -99,9 +106,14 @@ export class Plan {
     }
     const process = processFromJSON(choice.process);
     const { allocation } = privacy;
+    // Noise has one key on all ranks, as has a common sample. Dropout, and a sample that a rank
+    // draws for itself, must be independent of the other ranks'.
+    const ownKey = team?.world.rank ? purposeKey(key, `rank ${team.world.rank}`) : key;
+    const samplerKey = team?.data === 'replicated' ? key : ownKey;
+    const share = team && shareOf(team.world);
     const noise = choice.strategy
-      ? mfGaussianNoise({ process, allocation, key, unsafeDeviceDraws })
-      : gaussianNoise({ noiseMultiplier, allocation, key, unsafeDeviceDraws });
+      ? sharedMfGaussianNoise({ process, allocation, key, unsafeDeviceDraws }, share)
+      : sharedGaussianNoise({ noiseMultiplier, allocation, key, unsafeDeviceDraws }, share);
     this.epsilon = choice.epsilon;
     this.delta = choice.delta;
     this.noiseMultiplier = noiseMultiplier;
@@ -111,12 +123,13 @@ export class Plan {
     this.process = process;
     this.comparison = choice.comparison;
     this.sampler = limitSampler(
-      samplerOf(choice, process, { datasetSize: records, key }, { unsafeDeviceDraws }),
+      samplerOf(choice, process, { datasetSize: records, key: samplerKey }, { unsafeDeviceDraws }),
       steps,
     );
     this.noise = limitNoise(noise, steps, privacy.clipping.kind === 'adaptive');
     this.#privacy = privacy;
-    this.#key = key;
+    this.#key = ownKey;
+    this.#pool = team && countPoolOf(team.world);
     Object.freeze(this);
   }
 
@@ -135,7 +148,11 @@ export class Plan {
     const { kind, ...tuning } = clipping;
     const common = { ...options, ...tuning, secondMoments, key, normalizeBy: expectedBatchSize };
     if (kind === 'adaptive') {
-      return adaptiveClippedGrad(loss, { ...common, clipNorm, expectedBatchSize });
+      return pooledAdaptiveClippedGrad(
+        loss,
+        { ...common, clipNorm, expectedBatchSize },
+        this.#pool,
+      );
     }
     const bounded = { ...common, clipNorm: requireClipNorm(this.#privacy) };
     return kind === 'auto' ? autoClippedGrad(loss, bounded) : clippedGrad(loss, bounded);

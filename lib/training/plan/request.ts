@@ -17,6 +17,8 @@ export interface Request extends Readonly<Length> {
   /** The optimizer's momentum and schedule. Not the optimizer, so pricing needs no TensorFlow.js. */
   readonly workload?: (steps: number) => Workload;
   readonly parameterCount?: number;
+  /** The number of ranks, where each samples the whole dataset on its own. */
+  readonly workers?: number;
 }
 
 const MAX_STEPS = 1e9;

@@ -7,7 +7,7 @@ import { type Request, stepsOf } from './request';
 
 /** A sampler with the values that it runs at. */
 export type SamplingParameters = Readonly<
-  | { kind: 'poisson'; sampleRate: number; truncatedBatchSize?: number }
+  | { kind: 'poisson'; sampleRate: number; truncatedBatchSize?: number; workers?: number }
   | { kind: 'kOutOfT'; k: number; t: number; allocation: 'block' | 'total' }
   | { kind: 'cyclicPoisson'; groups: number; sampleRate: number }
   | { kind: 'ballsInBins'; bins: number }
@@ -79,6 +79,20 @@ function poisson(request: Request, truncatedBatchSize: number | undefined): Sche
       (cap) => (sigma, steps) =>
         dpsgd.poisson(releaseOf(request, batchSize, sigma), { sampleRate, ...cap }).repeat(steps),
     ),
+  };
+}
+
+/** A record can be drawn by several workers in one step. `sampleRate` is each worker's. */
+function parallelPoisson(request: Request, workers: number): Scheme {
+  const { datasetSize, batchSize } = request;
+  const rates = { sampleRate: batchSize / datasetSize / workers, workers };
+  const family: Family = (sigma, steps) =>
+    dpsgd.parallelPoisson(releaseOf(request, batchSize, sigma), rates).repeat(steps);
+  return {
+    sampling: { kind: 'poisson', ...rates },
+    steps: stepsOf(request, datasetSize / batchSize),
+    expectedBatchSize: batchSize,
+    families: [family],
   };
 }
 
@@ -182,6 +196,7 @@ export function schemeOf(request: Request, strategy?: Strategy, chosen?: Samplin
   }
   switch (sampling.kind) {
     case 'poisson':
+      if (request.workers) return parallelPoisson(request, request.workers);
       return poisson(request, sampling.truncatedBatchSize);
     case 'kOutOfT':
       return kOutOfT(request, sampling.allocation);
