@@ -12,15 +12,21 @@ interface RankWorkload {
 
 /** The network that the projection assumes: 10 Gbit/s, and 50 µs a message. */
 const [BYTES_PER_MS, LATENCY_MS] = [1.25e6, 0.05];
+const ROOT = join(__dirname, '..', '..');
 const CNN = { name: 'cnn', batchSize: 2048, runs: 30 };
 
-const skips = (): boolean => !existsSync(join(__dirname, '../../build/Release/mpi.node'));
+const skips = (): boolean => !existsSync(join(ROOT, 'build/Release/mpi.node'));
 
 function time(
   ranks: number,
   { batchSize, runs }: RankWorkload,
 ): { millis: number[]; bytes: number } {
-  const rank = [process.execPath, '--require', 'tsx/cjs', join(__dirname, '../workloads/rank.ts')];
+  const rank = [
+    process.execPath,
+    '--require',
+    'tsx/cjs',
+    join(ROOT, 'benchmarks/workloads/rank.ts'),
+  ];
   const output = execFileSync(
     'mpirun',
     [...onThisMachine(ranks), ...rank, `${batchSize}`, `${runs}`],
