@@ -9,7 +9,9 @@
   },
   'target_defaults': {
     'include_dirs': ['native'],
-    'defines': ['NAPI_VERSION=8', 'NODE_ADDON_API_CPP_EXCEPTIONS', 'NODE_ADDON_API_CPP_EXCEPTIONS_ALL'],
+    'defines': ['NAPI_VERSION=8', 'NODE_ADDON_API_CPP_EXCEPTIONS', 'NODE_ADDON_API_CPP_EXCEPTIONS_ALL',
+      # Without it, terminating a worker during a call ends the whole process.
+      'NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'],
     'cflags_cc!': ['-fno-exceptions', '-fno-rtti', '-std=gnu++17'],
     'cflags_cc': [
       '-std=gnu++20', '-O3', '-fopenmp', '-fno-math-errno', '-fvisibility=hidden', '-Wall', '-Wextra',

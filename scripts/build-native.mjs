@@ -1,9 +1,10 @@
 // Builds the addons, or only those named as arguments. It never installs system packages.
 import { spawnSync } from 'node:child_process';
-import { existsSync, realpathSync } from 'node:fs';
+
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+
 import { fileURLToPath } from 'node:url';
+import { nodedir } from './node-headers.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const compiler = process.env.CXX ?? 'g++';
@@ -31,13 +32,10 @@ const withCuda =
   spawnSync('make', ['-f', 'native/cuda/Makefile', 'probe'], { cwd: root, stdio: 'ignore' })
     .status === 0;
 
-// Without --nodedir, node-gyp downloads headers that most installations of Node already have.
-const prefix = dirname(dirname(realpathSync(process.execPath)));
-const headers = existsSync(join(prefix, 'include/node/node_api.h')) ? [`--nodedir=${prefix}`] : [];
 const nodeGyp = createRequire(import.meta.url).resolve('node-gyp/bin/node-gyp.js');
 
 for (const args of [
-  ['configure', ...headers, '--', `-Dwith_cuda=${Number(withCuda)}`],
+  ['configure', ...nodedir, '--', `-Dwith_cuda=${Number(withCuda)}`],
   ['build', '--jobs=max', ...process.argv.slice(2)],
 ]) {
   const { status } = spawnSync(process.execPath, [nodeGyp, '--loglevel=error', ...args], {

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from measure import Measurement, Workload, main, measure
+from models_torch import as_input
 from steps_torch import OPACUS_MODES, load, opacus_step
 from workloads import fastest_mode
 
@@ -16,15 +17,16 @@ def read(path: Path, header: int) -> torch.Tensor:
 
 def with_opacus(workload: Workload) -> Measurement:
     folder, batch_size = Path(workload["directory"]), workload["batchSize"]
-    x = read(folder / "train-images-idx3-ubyte.gz", 16).reshape(-1, 1, 28, 28) / 255
+    x = read(folder / "train-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28, 1) / 255
     y = read(folder / "train-labels-idx1-ubyte.gz", 8).long()
     workload = {**workload, "model": "cnn"}
-    step, _ = opacus_step(load(workload)[0], fastest_mode(workload, OPACUS_MODES), batch_size)
+    mode, channels_last = fastest_mode(workload, OPACUS_MODES)
+    step, _ = opacus_step(load(workload, channels_last)[0], mode, batch_size)
 
     def epoch() -> None:
         for _ in range(round(len(y) / batch_size)):
             batch = (torch.rand(len(y)) < batch_size / len(y)).nonzero()[:, 0]
-            step(x[batch], y[batch])
+            step(as_input(x[batch].numpy(), channels_last), y[batch])
 
     return measure(epoch, warmups=1, runs=2)
 

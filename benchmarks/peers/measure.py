@@ -1,5 +1,6 @@
 """The peers' side of the harness: `python SCRIPT CONTESTANT WORKLOAD_JSON`."""
 
+import dataclasses
 import json
 import os
 import resource
@@ -10,6 +11,12 @@ from typing import Any
 
 Workload = dict[str, Any]
 Measurement = dict[str, Any]
+
+
+if sys.version_info < (3, 11, 9) and sys.argv[1:2] == ["opake"]:
+    # Opake's accounting asks for a weakref slot that its base class has, which these releases refuse.
+    plain_dataclass = dataclasses.dataclass
+    dataclasses.dataclass = lambda *args, weakref_slot=False, **options: plain_dataclass(*args, **options)
 
 
 def measure(call: Callable[[], object], warmups: int = 0, runs: int = 1) -> Measurement:

@@ -56,5 +56,9 @@ def make_model(name: str, weights: list[np.ndarray]) -> nn.Module:
     return model
 
 
-def as_input(x: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(x).permute(0, 3, 1, 2).contiguous() if x.ndim == 4 else torch.from_numpy(x)
+def as_input(x: np.ndarray, channels_last: bool = False) -> torch.Tensor:
+    """With one channel the two layouts hold the same bytes, but their strides choose other kernels."""
+    tensor = torch.from_numpy(x)
+    if x.ndim < 4:
+        return tensor
+    return tensor.permute(0, 3, 1, 2) if channels_last else tensor.reshape(len(x), 1, *x.shape[1:3])

@@ -8,13 +8,14 @@ from models_torch import as_input, as_tensorflow, make_model
 from torch.nn.functional import cross_entropy
 from workloads import LEARNING_RATE, check_clipped_sum, fastest_mode, problem, time_step
 
-OPACUS_MODES = ["hooks", "ghost", "ew"]
+# With channels last, Opacus's hooks and ghost clipping get the gradients of convolutions wrong.
+OPACUS_MODES = [["hooks", False], ["ghost", False], ["ew", False], ["ew", True]]
 Step = Callable[[torch.Tensor, torch.Tensor], None]
 
 
-def load(workload: Workload) -> tuple[torch.nn.Module, torch.Tensor, torch.Tensor]:
+def load(workload: Workload, channels_last: bool) -> tuple[torch.nn.Module, torch.Tensor, torch.Tensor]:
     weights, x, y = problem(workload)
-    return make_model(workload["model"], weights), as_input(x), torch.from_numpy(y)
+    return make_model(workload["model"], weights), as_input(x, channels_last), torch.from_numpy(y)
 
 
 def step_of(model: torch.nn.Module, optimizer: torch.optim.Optimizer, loss: Callable) -> Step:
@@ -44,14 +45,12 @@ def opacus_step(model: torch.nn.Module, mode: str, batch_size: int) -> tuple[Ste
 
 
 def with_opacus(workload: Workload) -> Measurement:
-    mode = fastest_mode(workload, OPACUS_MODES)
-    model, x, y = load(workload)
+    mode, channels_last = fastest_mode(workload, OPACUS_MODES)
+    model, x, y = load(workload, channels_last)
     step, optimizer = opacus_step(model, mode, len(x))
     optimizer.noise_multiplier = 0
     step(x, y)
-    # On the cnn, ghost clipping is 1.4% off the sum that the other peers agree on. It still competes.
-    tolerance = 0.02 if mode == "ghost" else 1e-3
-    error = check_clipped_sum(workload, as_tensorflow(p.grad for p in model.parameters()), tolerance)
+    error = check_clipped_sum(workload, as_tensorflow(p.grad for p in model.parameters()))
     optimizer.noise_multiplier = 1
     return {**time_step(lambda: step(x, y), workload), "value": error}
 
@@ -61,7 +60,7 @@ def with_opake(workload: Workload) -> Measurement:
     from opake.random import key
 
     microbatch = fastest_mode(workload, [None, 32, 8])
-    model, x, y = load(workload)
+    model, x, y = load(workload, channels_last=True)
     params = {name: p.detach() for name, p in model.named_parameters()}
 
     def loss(params: dict[str, torch.Tensor], x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -84,7 +83,7 @@ def with_opake(workload: Workload) -> Measurement:
 
 
 def without_privacy(workload: Workload) -> Measurement:
-    model, x, y = load(workload)
+    model, x, y = load(workload, fastest_mode(workload, [False, True]))
     step = step_of(model, torch.optim.SGD(model.parameters(), LEARNING_RATE), cross_entropy)
     return time_step(lambda: step(x, y), workload)
 

@@ -50,19 +50,22 @@ def problem(workload: Workload) -> tuple[list[np.ndarray], np.ndarray, np.ndarra
     return weights, x, (pattern((workload["batchSize"],), 101) * shapes[-1][0]).astype(np.int64)
 
 
-def check_clipped_sum(workload: Workload, grads: Sequence[Any], tolerance: float = 1e-3) -> float:
+def check_clipped_sum(workload: Workload, grads: Sequence[Any]) -> float:
     """How far `grads`, in TensorFlow.js's layout, is from hushgrad's sum. Too far is an error."""
     ours = np.fromfile(FOLDER / f"{workload['name']}.f32", np.float32)
     theirs = np.concatenate([np.asarray(grad).ravel() for grad in grads])
     error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-    if not error < tolerance:
+    if not error < 1e-3:
         raise ValueError(f"The clipped sums differ by {error:.2g} of their norm")
     return float(error)
 
 
 def time_step(step: Callable[[], object], workload: Workload) -> Measurement:
     """As many runs as ours, within about three seconds, or one second while modes are compared."""
-    once = measure(step, warmups=1)["millis"][0]
+    first = measure(step, warmups=1)
+    once = first["millis"][0]
+    if "mode" in workload and once > 500:
+        return first
     runs = min(workload["runs"], max(3, int((1000 if "mode" in workload else 3000) / once)))
     return measure(step, warmups=runs // 4, runs=runs)
 

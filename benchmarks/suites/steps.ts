@@ -16,11 +16,22 @@ const step: Suite<StepWorkload> = {
     { name: 'opacus', script: 'steps_torch.py' },
     { name: 'opake', script: 'steps_torch.py' },
     { name: 'jax_privacy', script: 'steps_jax.py' },
-    { name: 'not private: hushgrad, compiled', run: compiledStep },
-    { name: 'not private: hushgrad, eager', run: eagerStep },
+
+    { name: 'not private: hushgrad', run: eagerStep },
     { name: 'not private: pytorch', script: 'steps_torch.py' },
   ],
   valueName: 'distance from our sum',
+};
+
+const overhead: Suite<StepWorkload> = {
+  name: 'overhead',
+  description: 'The private step over an ordinary one that is traced and compiled in the same way.',
+  workloads: step.workloads.slice(2),
+  contestants: [
+    { name: 'not private, compiled', run: compiledStep },
+    { name: 'private', run: privateStep },
+  ],
+  rounds: 3,
 };
 
 const growth: Suite<StepWorkload> = {
@@ -32,10 +43,10 @@ const growth: Suite<StepWorkload> = {
     { name: 'mlp-4096', model: 'mlp', batchSize: 4096, runs: 12 },
     { name: 'mlp-wide', model: 'mlp', batchSize: 256, hidden: [2560, 1300], runs: 12 },
     { name: 'transformer-256', model: 'transformer', batchSize: 256, runs: 4 },
-    { name: 'transformer-2048', model: 'transformer', batchSize: 2048, runs: 1 },
+
     { name: 'transformer-16384', model: 'transformer', batchSize: 16384, runs: 1 },
   ],
   contestants: [{ name: 'hushgrad', run: privateStep }],
 };
 
-export const suites: Suite[] = [step, growth];
+export const suites: Suite[] = [step, overhead, growth];

@@ -13,8 +13,11 @@ import { makeProblem, type StepWorkload } from './models';
 
 const LEARNING_RATE = 0.001;
 
+/** The fastest power of two for the ordinary step of the cnn, and level with it for the transformer. */
+const ORDINARY_CHUNK = 32;
+
 const time = (step: () => void, { runs }: StepWorkload): Promise<Measurement> =>
-  measure(() => tf.tidy(step), { warmups: Math.ceil(runs / 4), runs });
+  measure(() => tf.tidy(step), { warmups: Math.round(runs / 4), runs });
 
 /** Clip to 1, add noise with multiplier 1, update. It leaves its first clipped sum for the peers to match. */
 export function privateStep(workload: StepWorkload): Promise<Measurement> {
@@ -48,25 +51,29 @@ export function compiledStep(workload: StepWorkload): Promise<Measurement> {
   const { variables, batch, loss } = makeProblem(workload);
   const optimizer = sgd({ learningRate: LEARNING_RATE });
   const shared = new Map(variables.map((variable) => [variable.id, input(variable)]));
-  const gradient = new ChunkedFunction((size) => {
-    const traced = trace(
-      ([x, y]) => {
-        const { grads } = tf.variableGrads(
-          () => tf.mul(loss(x, y), size / workload.batchSize),
-          variables,
-        );
-        return variables.map(({ name }) => grads[name]);
-      },
-      batch.map(({ shape, dtype }) => ({ shape: shape.with(0, size), dtype })),
-    );
-    for (const [node, { id }] of traced.captured) shared.set(id, node);
-    return {
-      shared: [...shared.values()],
-      sliced: traced.arguments,
-      stacked: [],
-      summed: traced.outputs,
-    };
-  }, 'throw');
+  const gradient = new ChunkedFunction(
+    (size) => {
+      const traced = trace(
+        ([x, y]) => {
+          const { grads } = tf.variableGrads(
+            () => tf.mul(loss(x, y), size / workload.batchSize),
+            variables,
+          );
+          return variables.map(({ name }) => grads[name]);
+        },
+        batch.map(({ shape, dtype }) => ({ shape: shape.with(0, size), dtype })),
+      );
+      for (const [node, { id }] of traced.captured) shared.set(id, node);
+      return {
+        shared: [...shared.values()],
+        sliced: traced.arguments,
+        stacked: [],
+        summed: traced.outputs,
+      };
+    },
+    'throw',
+    ORDINARY_CHUNK,
+  );
   return time(() => {
     const grads = gradient.run(variables, batch, workload.batchSize);
     optimizer.applyGradients(variables.map(({ name }, i) => ({ name, tensor: grads[i] })));

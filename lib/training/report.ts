@@ -58,7 +58,7 @@ export interface Report {
   readonly device: string;
   /** What drew the noise. With TensorFlow's, ε holds only against someone who cannot predict it. */
   readonly generator: 'ChaCha20' | 'TensorFlow, not cryptographic';
-  /** `processFromJSON(process).epsilonAt(delta, accountantSettings)` gives `epsilon`. */
+  /** `processFromJSON(process).epsilonAt(delta, accountantSettings)` gives at most `epsilon`. */
   readonly process: ProcessJSON;
   readonly accountantSettings: Settings;
   readonly comparison?: readonly Candidate[];

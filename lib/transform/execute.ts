@@ -17,7 +17,7 @@ import { isWatched } from './engine';
 export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
 
 /** A compiled chunk's intermediates should fit in about a core's own cache… */
-const CACHE_BYTES = Number(process.env.HG_CACHE ?? 2 ** 20);
+const CACHE_BYTES = 2 ** 20;
 /** …and an interpreted one's only in memory, since there each operation has a fixed cost. */
 const INTERPRETED_BYTES = 2 ** 29;
 const MAX_CHUNK = 1024;
@@ -88,7 +88,7 @@ export class ChunkedFunction {
     if (this.device?.chunkBytes) return within(this.device.chunkBytes / bytesEach);
     // Each chunk reads the weights and adds to their sums, so large weights need large chunks to repay it.
     const weights = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
-    return within(Math.max(CACHE_BYTES, Number(process.env.HG_W ?? 4) * weights) / bytesEach);
+    return within(Math.max(CACHE_BYTES, 2 * weights) / bytesEach);
   }
 
   private interpret(

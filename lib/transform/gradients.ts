@@ -1,4 +1,4 @@
-/** Gradients that a trace uses where TensorFlow.js's own are slow, broken or missing. */
+/** Gradients that a trace uses where TensorFlow.js's own are broken or missing. */
 import * as tf from '@tensorflow/tfjs';
 
 type Gradient = (dys: tf.Tensor[]) => Record<string, () => tf.Tensor>;
@@ -14,13 +14,6 @@ export interface TapeNode {
 
 const isDiscrete = ({ dtype }: tf.Tensor): boolean => dtype === 'bool' || dtype === 'int32';
 
-/** TensorFlow.js takes one slice a repeat, which comes to hundreds for a layer normalisation. */
-function tileGradient({ inputs: { x }, outputs: [y] }: TapeNode): Gradient {
-  const spaced = x.shape.flatMap((length, axis) => [y.shape[axis] / length, length]);
-  const repeats = x.shape.map((_, axis) => 2 * axis);
-  return ([dy]) => ({ x: () => tf.sum(tf.reshape(dy, spaced), repeats) });
-}
-
 /** TensorFlow.js forgets to sum over the axes along which a matrix was broadcast. */
 function sumToShape(gradient: tf.Tensor, shape: number[]): tf.Tensor {
   if (tf.util.arraysEqual(gradient.shape, shape)) return gradient;
@@ -31,8 +24,7 @@ function sumToShape(gradient: tf.Tensor, shape: number[]): tf.Tensor {
 }
 
 export function gradientOf(node: TapeNode): Gradient | undefined {
-  const { kernelName, inputs, outputs } = node;
-  const own = kernelName === 'Tile' ? tileGradient(node) : node.gradient;
+  const { kernelName, inputs, outputs, gradient: own } = node;
   // A comparison or an index is flat wherever it is smooth, but most have no gradient, or one of the
   // wrong type.
   if (!own && !outputs.every(isDiscrete)) return undefined;

@@ -1,10 +1,5 @@
 // The Node-API face of the accountant. lib/accounting/addon.ts gives the types.
 
-// A worker that is terminated during a call cannot take an exception, and must not end the process.
-#ifndef NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS
-#define NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS
-#endif
-
 #include <algorithm>
 #include <limits>
 #include <memory>

@@ -15,7 +15,7 @@ sources := $(wildcard native/cuda/*.cc native/cuda/*.cu) native/device/decode.cc
 objects := $(sources:%=$(OBJECTS)/%.o)
 headers := $(wildcard native/cuda/*.h native/cuda/*.cuh native/device/*.h native/random/*.h \
   native/glue/*.h) $(MORE_HEADERS)
-common := -std=c++20 -Inative -isystem $(NODE_INCLUDE) -isystem $(NAPI_INCLUDE) -DNAPI_VERSION=8 \
+common := -std=c++20 -Inative -isystem $(NODE_INCLUDE) -isystem $(NAPI_INCLUDE) -DNAPI_VERSION=8 -DNODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS \
   -DNODE_ADDON_API_CPP_EXCEPTIONS -DNODE_ADDON_API_CPP_EXCEPTIONS_ALL
 
 toolkit = $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^.\$$ TOP=//p')

@@ -213,3 +213,12 @@ test('model.fit learns with no kernel falling back', async () => {
   expect(history.loss.at(-1)).toBeLessThan(history.loss[0] / 5);
   expect(lend).not.toHaveBeenCalled();
 });
+
+test('the gradient of tile adds up the repeats', () => {
+  const weights = tf.range(0, 24).reshape([4, 6]);
+  const gradient = tf.grad((x) => tf.sum(tf.mul(tf.tile(x, [2, 3]), weights)))(tf.ones([2, 2]));
+  expect(gradient.arraySync()).toEqual([
+    [48, 54],
+    [84, 90],
+  ]);
+});

@@ -4,8 +4,8 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
 import Jasmine from 'jasmine';
+import { bundleSuite } from './bundle.mjs';
 import exceptions from './exceptions.mjs';
 
 const require = createRequire(import.meta.url);
@@ -43,28 +43,7 @@ async function resultsOn(env) {
 }
 
 async function compare() {
-  await build({
-    entryPoints: [here('suite.mjs')],
-    outfile: bundle,
-    bundle: true,
-    platform: 'node',
-    ignoreAnnotations: true,
-    keepNames: true,
-    logLevel: 'error',
-    external: ['jasmine-core'],
-    plugins: [
-      {
-        name: 'one-engine',
-        setup({ onResolve }) {
-          onResolve({ filter: /^@tensorflow\/tfjs$/ }, () => ({ path: here('tfjs.mjs') }));
-          onResolve({ filter: /^@tensorflow\/tfjs-core$/ }, () => ({
-            path: require.resolve('@tensorflow/tfjs-core/dist/index.js'),
-          }));
-        },
-      },
-    ],
-  });
-
+  await bundleSuite();
   const plain = await resultsOn({ BACKEND: 'cpu' });
   const required = Object.keys(plain).filter((name) => plain[name] === true);
   if (required.length < 3000)

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dpsgd, processFromJSON } from '../../lib/accounting';
+import { dpsgd, lambdaCgdStrategy, processFromJSON } from '../../lib/accounting';
 import { FormatError } from '../../lib/errors';
 import { key } from '../../lib/random';
 import { type Report, plan, train } from '../../lib/training';
@@ -149,4 +149,12 @@ describe('the stored format', () => {
       await expect(reportOf({ privacy: { after } })).rejects.toThrow(FormatError);
     },
   );
+});
+
+test('after a Monte Carlo calibration it claims the budget, which is all that the search proves', () => {
+  const privacy = { epsilon: 2, delta, strategy: lambdaCgdStrategy({ lambda: 0.5 }) };
+  const { epsilon, process } = plan({ datasetSize: 64, batchSize: 8, epochs: 2, privacy });
+  expect(process.failureProbability()).toBeGreaterThan(0);
+  expect(process.epsilonAt(delta)).toBeLessThan(2);
+  expect(epsilon).toBe(2);
 });

@@ -128,8 +128,12 @@ export function* price(scheme: Scheme, privacy: CheckedPrivacy): Task<Pricing> {
   }
   const processes = scheme.families.map((family) => family(noiseMultiplier, steps));
   const { process, epsilon } = yield* worstOf(processes, delta);
+  const failureProbability = process.failureProbability();
+  // A Monte Carlo search proves only that its result is within the budget. The lower figure comes
+  // from the very draws that chose σ, and no union bound covers it.
+  const searched = failureProbability > 0 && privacy.noiseMultiplier === undefined;
   return {
-    epsilon,
+    epsilon: searched ? Math.max(epsilon, privacy.epsilon ?? 0) : epsilon,
     delta,
     noiseMultiplier,
     steps,
@@ -138,7 +142,7 @@ export function* price(scheme: Scheme, privacy: CheckedPrivacy): Task<Pricing> {
     sampling: scheme.sampling,
     strategy: scheme.strategy?.recipe.name,
     process: process.toJSON(),
-    failureProbability: process.failureProbability(),
+    failureProbability,
     accountantSettings: resolveSettings('plan'),
   };
 }

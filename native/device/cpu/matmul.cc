@@ -21,11 +21,11 @@ Layout LayoutOf(const Matrix& matrix, int64_t rows, int64_t columns) {
   return {'N', 0};
 }
 
+// Below this size SmallGemm was as fast or faster on an AMD EPYC with AVX-512.
 // Outside x86-64, oneDNN as distributions build it has only a reference GEMM.
 bool RepaysPacking([[maybe_unused]] const Gemm<float>& g) {
 #if defined(__x86_64__)
-  static const int64_t least = getenv("HG_MIN") ? atoi(getenv("HG_MIN")) : 256;
-  return std::min({g.m, g.n, g.k}) >= least;
+  return std::min({g.m, g.n, g.k}) > 1024;
 #else
   return false;
 #endif
