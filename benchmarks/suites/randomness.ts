@@ -127,6 +127,8 @@ const samplers: Suite<Run> = {
   ],
   contestants: Object.entries(SAMPLERS).map(([name, make]) => ({
     name,
+    // Ten times the steps, for one sampler that draws at each step and one that deals once.
+    skips: ({ steps }: Run) => steps > epoch && !['Poisson', 'balls in bins'].includes(name),
     run: ({ steps }: Run) =>
       measure(() => {
         let drawn = 0;
