@@ -23,7 +23,7 @@ main(async () => {
   }
   const epochs = Number(values.epochs);
   // A long run can afford larger batches, which carry less noise each.
-  const [batchSize, learningRate] = epochs > 20 ? [2048, 4] : [1024, 3];
+  const [batchSize, learningRate] = epochs > 20 ? [2048, 4] : [1024, 5];
 
   const run = await train(cnn(), loadFashionMnist('train', values.data), {
     loss: 'softmaxCrossEntropy',
@@ -37,8 +37,8 @@ main(async () => {
       clipNorm: 0.1,
       strategy: values.mechanism === 'dp-ftrl' ? bandMfStrategy({ bands: 8 }) : undefined,
     },
-    // Averaging the last few hundred steps' weights cancels some of the noise, at no cost in ε.
-    weightAverage: { decay: epochs > 20 ? 0.99 : 0.95 },
+    // Averaging the last steps' weights cancels some of the noise, at no cost in ε.
+    weightAverage: { decay: epochs > 20 ? 0.99 : 0.97 },
     validation: { ...loadFashionMnist('t10k', values.data), public: true },
   });
   console.log(summary(run));

@@ -2,11 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 
 /** A small tanh network for 28×28 images (Papernot et al. 2021): 26,010 parameters, giving logits. */
 export function cnn(): tf.LayersModel {
-  // Small first weights keep tanh out of saturation, where clipped gradients carry little.
-  const shared = {
-    activation: 'tanh' as const,
-    kernelInitializer: tf.initializers.varianceScaling({ scale: 1 / 3, distribution: 'uniform' }),
-  };
+  const shared = { activation: 'tanh', kernelInitializer: 'leCunUniform' } as const;
   return tf.sequential({
     layers: [
       tf.layers.conv2d({

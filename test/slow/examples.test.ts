@@ -30,9 +30,9 @@ test.each(blocks)('%s, block %i, runs', (_page, _number, code) => {
 
 // The examples draw secret keys, so each floor is several standard deviations under the usual result.
 test.each([
-  ['fashion-mnist.ts', 82.5],
-  ['fashion-mnist.ts --mechanism dp-ftrl', 82],
-  ['fashion-mnist-scattering.ts', 88.8],
+  ['fashion-mnist.ts', 83.5],
+  ['fashion-mnist.ts --mechanism dp-ftrl', 83],
+  ['fashion-mnist-scattering.ts', 89],
   ['logistic-regression.ts', 95],
   ['transformer.ts', 80],
   ['transformer.ts --mechanism dp-ftrl', 80],
