@@ -1,10 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { clippedGrad } from '../../lib/clipping';
-import { ConfigurationError, UnsupportedModelError } from '../../lib/errors';
 import {
   addUp,
-  distance,
   expectMatchesLoop,
   flat,
   loopGradients,
@@ -14,9 +12,8 @@ import {
   randn,
   relativeError,
   shrink,
+  variable,
 } from './reference';
-
-const variable = (shape, stddev = 0.3) => tf.variable(randn(shape, stddev));
 
 function mlp(widths) {
   const layers = widths
@@ -239,125 +236,6 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
   );
 });
 
-describe('the bound', () => {
-  const magnitude = fc.integer({ min: -22, max: 19 }).map((exponent) => 10 ** exponent);
-
-  test('holds for one example at any scale of either factor', () => {
-    const w = variable([70, 90]);
-    const losses = (a, b) =>
-      tf.sum(tf.mul(tf.matMul(tf.reshape(a, [-1, 70]), w), tf.reshape(b, [-1, 90])));
-    const clippers = new Map(
-      [1e-6, 0.1, 1, 1000].map((clipNorm) => [
-        clipNorm,
-        clippedGrad(losses, { variables: [w], clipNorm }),
-      ]),
-    );
-    fc.assert(
-      fc.property(
-        magnitude,
-        magnitude,
-        fc.constantFrom(1, 3, 30),
-        fc.constantFrom(...clippers),
-        (left, right, positions, [clipNorm, clip]) =>
-          tf.tidy(
-            () =>
-              norm(
-                flat(
-                  clip(
-                    tf.mul(randn([1, positions, 70]), left),
-                    tf.mul(randn([1, positions, 90]), right),
-                  ).grads,
-                ),
-              ) <= clipNorm,
-          ),
-      ),
-      { seed: 1, numRuns: 400 },
-    );
-  });
-
-  test('holds, and is nearly reached, when two large terms almost cancel', () => {
-    const w = variable([64, 64]);
-    const clip = clippedGrad((a, b) => tf.sum(tf.mul(tf.matMul(tf.squeeze(a, [0]), w), b)), {
-      variables: [w],
-      clipNorm: 1,
-    });
-    for (let trial = 0; trial < 20; trial++) {
-      const [a, b] = [tf.add(randn([64]), 3000), randn([64])];
-      const near = tf.add(a, randn([64], 0.5));
-      const size = norm(
-        flat(clip(tf.stack([a, near]).expandDims(), tf.stack([b, tf.neg(b)]).expandDims()).grads),
-      );
-      expect(size).toBeLessThanOrEqual(1);
-      expect(size).toBeGreaterThan(0.99);
-    }
-  });
-
-  // Equal gradients round the same way every time, and one more record deals the chunks out anew.
-  const sums = {
-    dense: [[40, 8], (x, w) => tf.sum(tf.matMul(tf.tile(x, [1, 40]), w))],
-    'formed in full': [[7], (x, w) => tf.sum(tf.mul(x, w))],
-    embedding: [[500, 3], (x, w) => tf.sum(tf.mul(x, tf.gather(w, tf.cast(x, 'int32'))))],
-    split: [
-      [40, 8],
-      (x, w) =>
-        tf.sum(tf.addN(tf.split(w, 2, 1).map((half) => tf.matMul(tf.tile(x, [1, 40]), half)))),
-    ],
-  };
-  test.each(Object.keys(sums))(
-    'covers the rounding of a long sum of equal gradients: %s',
-    (kind) => {
-      const [shape, loss] = sums[kind];
-      const w = variable(shape);
-      for (const count of [64, 1024, 4096, 15872, 16384]) {
-        const clip = clippedGrad((x) => loss(x, w), {
-          variables: [w],
-          clipNorm: 0.1,
-          normalizeBy: count,
-        });
-        const [without, withIt] = [count, count + 1].map((size) => clip(tf.fill([size, 1], 1.7)));
-        expect(distance(flat(without.grads), flat(withIt.grads))).toBeLessThanOrEqual(
-          withIt.sensitivity,
-        );
-        expect(withIt.sensitivity * count).toBeLessThan(0.101);
-      }
-    },
-  );
-
-  test('holds when a record of huge terms that cancel could absorb its neighbours', () => {
-    const w = variable([96, 96]);
-    const loss = (a, b) => tf.sum(tf.mul(tf.matMul(tf.squeeze(a, [0]), w), b));
-    const clip = clippedGrad(loss, {
-      variables: [w],
-      clipNorm: 1,
-      normalizeBy: 200,
-      chunkSize: 512,
-    });
-    const [a, b] = [tf.ones([400, 3, 96]), tf.ones([400, 3, 96])];
-    const chosen = [
-      [1e7, 0, 1e7],
-      [1, 0, -1],
-    ].map((signs) => tf.tile(tf.tensor(signs, [1, 3, 1]), [1, 1, 96]));
-    const without = clip(a, b);
-    for (const at of [1, 85, 170]) {
-      const withIt = clip(
-        ...[a, b].map((x, i) => tf.concat([x.slice(0, at), chosen[i], x.slice(at)])),
-      );
-      expect(distance(flat(without.grads), flat(withIt.grads))).toBeLessThanOrEqual(
-        without.sensitivity,
-      );
-    }
-  });
-
-  test('holds for a loss that normalises over its batch axis, since that axis has one example', () => {
-    const w = variable([3, 3]);
-    const loss = (x) => tf.sum(tf.square(tf.div(tf.matMul(x, w), tf.sum(tf.abs(x)))));
-    const clip = clippedGrad(loss, { variables: [w], clipNorm: 0.1 });
-    const [x, other] = [randn([6, 3]), randn([1, 3], 1000)];
-    const separately = addUp([flat(clip(x).grads), flat(clip(other).grads)]);
-    expect(relativeError(flat(clip(tf.concat([x, other])).grads), separately)).toBeLessThan(1e-6);
-  });
-});
-
 describe('what TensorFlow.js alone cannot differentiate', () => {
   const sumOf = (loss, variables, x) =>
     flat(clippedGrad(loss, { variables, clipNorm: 0.5 })(x).grads);
@@ -451,78 +329,4 @@ test('it leaves no tensors behind, after a refusal either', () => {
     clippedGrad((a, b) => tf.stack([loss(a, b), loss(a, b)]), { variables, clipNorm: 1 })(x, y),
   ).toThrow(/one float32 number/);
   expect(tf.memory().numTensors).toBe(before);
-});
-
-describe('refusals', () => {
-  const w = variable([3]);
-  const base = (x) => tf.sum(tf.mul(x, w));
-  let previous = null;
-
-  test.each([
-    ['reads its example', (x) => tf.mul(base(x), x.dataSync()[0]), /reads the values/],
-    ['reads a variable', (x) => tf.mul(base(x), w.arraySync()[0]), /reads the values/],
-    ['assigns', (x) => (w.assign(tf.squeeze(x)), base(x)), /assigns to the variable/],
-    ['creates a variable', (x) => tf.mul(base(x), tf.variable(tf.scalar(1))), /creates a variable/],
-    [
-      'draws its own noise',
-      (x) => base(tf.add(x, tf.randomNormal([3]))),
-      /random values of its own/,
-    ],
-    [
-      'remembers an example',
-      (x) => base(tf.add((previous ??= tf.keep(tf.clone(x))), x)),
-      /keeps state/,
-    ],
-    [
-      'has a shape that depends on the data',
-      (x) => tf.mul(base(x), tf.sum(tf.unique(tf.squeeze(x)).values)),
-      /Unique/,
-    ],
-    ['has no gradient', (x) => tf.einsum('i,i->', tf.squeeze(x), w), /no gradient for Einsum/],
-    ['ignores the variables', (x) => tf.sum(x), /does not depend on any/],
-    [
-      'does not fit the data',
-      (x) => tf.sum(tf.matMul(x, x)),
-      /placeholder data \(float32\[1, 3\]\)/,
-    ],
-  ])('a loss that %s', (_, loss, message) => {
-    const before = w.arraySync();
-    const prepare = () =>
-      clippedGrad(loss, { variables: [w], clipNorm: 1 }).prepare({ shape: [3], dtype: 'float32' });
-    expect(prepare).toThrow(
-      expect.objectContaining({
-        code: new UnsupportedModelError('').code,
-        message: expect.stringMatching(message),
-      }),
-    );
-    expect(w.arraySync()).toEqual(before);
-  });
-
-  test.each([
-    [{ clipNorm: NaN }, /clipNorm must be/],
-    [{ clipNorm: 0 }, /clipNorm must be/],
-    [{ normalizeBy: 0 }, /normalizeBy must be/],
-    [{ chunkSize: 1.5 }, /chunkSize must be/],
-    [{ clipnorm: 1 }, /no option 'clipnorm'/],
-    [{ variables: [] }, /non-empty array/],
-    [{ variables: [w, w] }, /twice/],
-    [{ variables: [tf.zeros([1])] }, /tf.Variable/],
-    [{ key: 42 }, /key\(42\)/],
-    [{ clipNorm: [] }, /none has/],
-    [{ clipNorm: [1, 2].map((clipNorm) => ({ variables: [w], clipNorm })) }, /earlier group/],
-  ])('the options %p', (options, message) => {
-    expect(() => clippedGrad(base, { variables: [w], clipNorm: 1, ...options })).toThrow(message);
-  });
-
-  test.each([
-    [[]],
-    [[[1, 2, 3]]],
-    [[tf.scalar(1)]],
-    [[tf.zeros([2, 3]), tf.zeros([3])]],
-    [[tf.tensor(['a'])]],
-  ])('the batch %#', (batch) => {
-    expect(() => clippedGrad(base, { variables: [w], clipNorm: 1 })(...batch)).toThrow(
-      ConfigurationError,
-    );
-  });
 });

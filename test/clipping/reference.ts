@@ -4,6 +4,7 @@ import { clippedGrad } from '../../lib/clipping';
 
 let seed = 0;
 export const randn = (shape, stddev = 1) => tf.randomNormal(shape, 0, stddev, 'float32', ++seed);
+export const variable = (shape, stddev = 0.3) => tf.variable(randn(shape, stddev));
 export const randint = (shape, below) => tf.randomUniform(shape, 0, below, 'int32', ++seed);
 
 export const flat = (grads) => Object.values(grads).flatMap((grad) => Array.from(grad.dataSync()));
@@ -19,6 +20,7 @@ export const shrink = (vector, bound) => {
 };
 
 export function onBackend(name, fn) {
+  tf.backend(); // none has a name until one is in use
   const previous = tf.getBackend();
   tf.setBackend(name);
   try {

@@ -34,9 +34,14 @@ test('both samplers are a little below the bounds of Opake 0.16.1', () => {
 });
 
 test('the confidence band gives the ε that NumPy did, 4.24, to within sampling error', () => {
-  const { remove } = lambdaRun(2, 20).pld({ mcResolution: 5e-6 });
-  expect(deltaOf(remove, 4.16)).toBeGreaterThan(1e-5);
-  expect(deltaOf(remove, 4.32)).toBeLessThan(1e-5);
+  // The band rests on the few largest samples, so one seed's ε varies by about 0.05.
+  const bands = [42, 43, 44, 45, 46].map(
+    (seed) => lambdaRun(2, 20).pld({ mcResolution: 5e-6, seed }).remove,
+  );
+  const medianDelta = (epsilon: number): number =>
+    bands.map((band) => deltaOf(band, epsilon)).sort((a, b) => a - b)[2];
+  expect(medianDelta(4.16)).toBeGreaterThan(1e-5);
+  expect(medianDelta(4.32)).toBeLessThan(1e-5);
 });
 
 test('b-min-sep with one band is just above Poisson sampling', () => {

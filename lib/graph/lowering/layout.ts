@@ -5,7 +5,7 @@ import type { Node } from '../node';
 import { parseAxes } from './rule';
 import type { Rules } from './rule';
 
-/** TensorFlow.js's shape helpers ask for a tensor, but read only its shape. */
+/** TensorFlow.js's shape functions ask for a tensor, but read only its shape. */
 const standIn = ({ shape }: Node): tf.Tensor => ({ shape }) as tf.Tensor;
 
 function expand(x: Node, axis: number): Node {
