@@ -94,9 +94,16 @@ test('a release that fails while reading stays charged, and is finished at no mo
   const ledger = approved(0.01);
   const request = { id: 'a', ...about, query };
   expect(() => ledger.release(request, failing)).toThrow('the rows were read');
-  expect(() => ledger.release(request, [{ lerner: 1 }])).toThrow(/No row has a column/);
+
   expect(ledger.entry('a')).toMatchObject({ state: 'reserved', cost: { epsilon: 0.01 } });
   expect(ledger.release(request, rows).state).toBe('released');
+});
+
+test('whether a release succeeds does not depend on which columns its rows have', () => {
+  const ledger = approved(1);
+  [[], [{ other: 1 }], [{ other: 1 }, { learner: 1 }]].forEach((given, i) => {
+    expect(ledger.release({ id: `${i}`, ...about, query }, given).state).toBe('released');
+  });
 });
 
 test('two connections that answer one id at once return the same answer', () => {

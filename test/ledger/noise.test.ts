@@ -28,3 +28,12 @@ describe.each([
     expect(above(radius - (kind === 'laplace' ? 1 : 2))).toBeGreaterThan(probability);
   });
 });
+
+test('noise too large for a float64 is rounded only after the value is added', () => {
+  // With the noise rounded first, an odd value would make every result here a tie, and so 0 mod 4.
+  const draw = sampler('laplace', 1e16, new RandomStream(key(1)));
+  const large = Array.from({ length: 2000 }, () => Math.abs(draw(1))).filter(
+    (x) => x > 2 ** 53 && x < 2 ** 54,
+  );
+  expect(large.filter((x) => x % 4 === 2).length / large.length).toBeGreaterThan(0.15);
+});

@@ -65,7 +65,7 @@ export function answerQuery(query: Query, noise: Noise, rows: Rows, key: Key): A
     Object.entries(scales).map(([statistic, scale]) => {
       const draw = sampler(query.noise, scale, random);
       const radius = tailRadius(query.noise, scale, tail);
-      return [statistic, (value: number) => around(value + draw(), radius)];
+      return [statistic, (value: number) => around(draw(value), radius)];
     }),
   ) as Record<Statistic, (value: number) => Estimate>;
 

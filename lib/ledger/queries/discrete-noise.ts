@@ -59,12 +59,19 @@ function gaussian(random: RandomStream, n: bigint, d: bigint): bigint {
   }
 }
 
-/** Draws integer noise whose scale, or σ, is the decimal that `scale` prints as. */
-export function sampler(kind: NoiseKind, scale: number, random: RandomStream): () => number {
+/**
+ * Adds integer noise whose scale, or σ, is the decimal that `scale` prints as. The sum is exact and is
+ * rounded once: noise past 2⁵³ that was rounded first would let the true value's last bits show.
+ */
+export function sampler(
+  kind: NoiseKind,
+  scale: number,
+  random: RandomStream,
+): (value?: number) => number {
   const [whole, fraction = ''] = Decimal(scale).toFixed().split('.');
   const [n, d] = [BigInt(whole + fraction), 10n ** BigInt(fraction.length)];
   const draw = kind === 'laplace' ? laplace : gaussian;
-  return () => Number(draw(random, n, d));
+  return (value = 0) => Number(BigInt(value) + draw(random, n, d));
 }
 
 /** A whole r ≥ 0 with P(noise > r) ≤ `probability`. */

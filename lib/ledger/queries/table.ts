@@ -1,6 +1,6 @@
 // Reads rows into columns of numbers. A row that cannot be used is dropped without a word, since an
 // error or a tally of them would tell of one unit's data.
-import { ConfigurationError, describe } from '../../errors';
+import { ConfigurationError } from '../../errors';
 import type { Label, Query } from './query';
 
 export type Rows = Iterable<object>;
@@ -84,14 +84,11 @@ export function readTable(query: Query, rows: Rows): Table {
   const valueOf = valueReader(query);
   const [unitIndex, groupIndex] = [indexOf(), indexOf(query.groups)];
   const [units, groups, values]: number[][] = [[], [], []];
-  const column = query.kind === 'count' ? undefined : query.column;
-  let unseen = [unitColumn, groupBy, column].filter((name) => name !== undefined);
   let read = 0;
 
   for (const row of rows as Iterable<Record<string, unknown>>) {
     if (++read > MAX_ROWS) tooMany();
     if (typeof row !== 'object' || row === null) continue;
-    if (unseen.length > 0) unseen = unseen.filter((name) => !(name in row));
     const unit = textOf(row[unitColumn]);
     const value = valueOf(row);
     if (!unit || Number.isNaN(value)) continue;
@@ -107,12 +104,6 @@ export function readTable(query: Query, rows: Rows): Table {
     values.push(value);
   }
 
-  // Column names are public. Without this, a misspelt one would buy an answer of pure noise.
-  if (read > 0 && unseen.length > 0) {
-    throw new ConfigurationError(
-      `No row has a column ${describe(unseen[0])}. The release stays reserved: ask for it again with rows that have the column.`,
-    );
-  }
   const labels =
     groupBy === undefined ? [''] : (query.groups ?? ([...groupIndex.keys()] as string[]));
   return { unitCount: unitIndex.size, labels, units, groups, values };
