@@ -50,7 +50,7 @@ function measured(name: string, ranks: number): Contestant<RankWorkload> {
 function projected(machines: number): Contestant<RankWorkload> {
   function run(workload: RankWorkload): Measurement {
     const { millis, bytes } = time(1, { ...workload, batchSize: workload.batchSize / machines });
-    const sent = (2 * bytes * (machines - 1)) / machines;
+    const sent = (3 * bytes * (machines - 1)) / machines;
     const network = 2 * Math.log2(machines) * LATENCY_MS + sent / BYTES_PER_MS;
     return { millis: millis.map((local) => local + network), value: sent };
   }

@@ -75,6 +75,15 @@ async function* rowsBelow(
             `${names.length}. Remove notes and totals, and quote any cell that holds ${describe(delimiter)}.`,
         );
       }
+      // A stray quote swallows every row up to the next one, which would let one row remove others.
+      if (
+        cells.some((cell) => /[\r\n]/.test(cell) && cell.split(delimiter).length >= names.length)
+      ) {
+        throw new FormatError(
+          `${path}, line ${line}: a quoted cell that ends here runs over several lines, which look like rows. ` +
+            'Close or remove the quote that opens it, or take the line breaks out of the cell.',
+        );
+      }
       yield row;
     }
   } catch (cause) {

@@ -62,11 +62,12 @@ void AllReduce(std::span<float> values, std::span<const float> addend) {
     throw std::invalid_argument("addend must have one value for each coordinate of this rank");
   }
   if (size == 0) return;
-  // In place, the sums arrive at the front. Going backwards moves them without overwriting any.
-  MPI_Reduce_scatter(MPI_IN_PLACE, values.data(), counts.data(), MPI_FLOAT, MPI_SUM,
-                     MPI_COMM_WORLD);
+  // In float64, so that rounding does not grow with the number of ranks. The sums arrive at the
+  // front.
+  std::vector<double> sums(values.begin(), values.end());
+  MPI_Reduce_scatter(MPI_IN_PLACE, sums.data(), counts.data(), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   float* const own = values.data() + starts[rank];
-  for (size_t i = addend.size(); i-- > 0;) own[i] = values[i] + addend[i];
+  for (size_t i = 0; i < addend.size(); ++i) own[i] = static_cast<float>(sums[i] + addend[i]);
   MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.data(), counts.data(), starts.data(),
                  MPI_FLOAT, MPI_COMM_WORLD);
 }

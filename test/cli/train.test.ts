@@ -35,6 +35,7 @@ test('learns, audits, and keeps names from files as text', async () => {
   expect(value).toBeGreaterThan(baseline + 0.15);
   expect(report.audit.epsilon).toBeLessThan(report.epsilon);
   expect(String(written('named', 'report.json'))).not.toContain('attackAuc');
+  expect(String(written('named', 'model.json'))).not.toMatch(/"seed": \d/);
 
   const page = String(written('named', 'report.html'));
   expect(page).toContain('&#60;img src=x&#62;');

@@ -58,6 +58,7 @@ test.each<[string | Buffer, RegExp]>([
   ['net pay\tcity\tleft\n1.234\tZürich\t1\n2,5\tZürich\t1', /line 3.*in doubt/],
   [`${CLEAN}1,Rome, IT,0`, /line 4: the row has 4 cell/],
   [`${CLEAN}Total`, /line 4: the row has 1 cell/],
+  [`${HEADER}1,"Rome,0\n2,Bern,1\n3,Oslo",0\n`, /line 4: .* look like rows/],
   [`${CLEAN}1,"Rome,0\n`, /line 4: a quote is never closed/],
   [Buffer.from(CLEAN, 'latin1'), /line 2.*not UTF-8/],
   ['net pay,town,left\n1,Zürich,1', /no column 'city'/],

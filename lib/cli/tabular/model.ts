@@ -40,7 +40,12 @@ export async function saveModel(model: tf.LayersModel, folder: string): Promise<
       const weightsManifest = [{ paths: ['weights.bin'], weights: weightSpecs }];
       const weights = tf.io.CompositeArrayBuffer.join(weightData);
       writeFileSync(join(folder, 'weights.bin'), Buffer.from(weights));
-      writeFileSync(join(folder, 'model.json'), toJson({ ...rest, weightsManifest }));
+      // An initialiser's seed follows from --seed, which also decides the noise.
+      const unseeded = JSON.stringify(rest, (name, value) => (name === 'seed' ? null : value));
+      writeFileSync(
+        join(folder, 'model.json'),
+        toJson({ ...JSON.parse(unseeded), weightsManifest }),
+      );
       return { modelArtifactsInfo: tf.io.getModelArtifactsInfoForJSON(artifacts) };
     }),
   );
