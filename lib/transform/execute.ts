@@ -16,8 +16,8 @@ import { isWatched } from './engine';
 /** Builds the graph for chunks of `size`. Only a graph to be `compiled` may use gramNorm. */
 export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
 
-/** A compiled chunk's intermediates should fit in about a core's own cache… */
-const CACHE_BYTES = 2 ** 20;
+/** A compiled chunk's intermediates should not outgrow a core’s own cache by much… */
+const CACHE_BYTES = 2 ** 21;
 /** …and an interpreted one's only in memory, since there each operation has a fixed cost. */
 const INTERPRETED_BYTES = 2 ** 29;
 const MAX_CHUNK = 1024;
