@@ -16,7 +16,7 @@ const layers = [
 ];
 
 export default ts.config(
-  { ignores: ['build', 'dist', '**/.venv'] },
+  { ignores: ['build', 'dist', 'out', '**/.venv'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },
