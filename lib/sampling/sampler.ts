@@ -34,6 +34,8 @@ export type SamplerState = {
   readonly settings: Settings;
   readonly key: ExportedKey;
   readonly position: number;
+  /** The sequential sampler's: how many batches the records were dealt to. */
+  readonly epoch?: number;
 };
 
 /** Everything but the key that the batches depend on. */

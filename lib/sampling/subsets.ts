@@ -37,17 +37,22 @@ export function swap(values: Int32Array, first: number, second: number): void {
 
 /**
  * Puts each of 0 … size − 1 into a uniform bin, independently, and returns a view of each bin's
- * members. The bins differ in size: equal ones would let one record change where the others go.
+ * members, for the first `used` bins. The bins differ in size: equal ones would let one record
+ * change where the others go.
  */
 export function independentBins(
   random: RandomStream,
   size: number,
   bins: number,
+  used: number = bins,
 ): (bin: number) => Int32Array {
   const binOf = new Int32Array(size);
-  const starts = new Int32Array(bins + 1);
-  for (let index = 0; index < size; index++) starts[(binOf[index] = random.below(bins))]++;
-  for (let bin = 1; bin <= bins; bin++) starts[bin] += starts[bin - 1];
+  // The unused bins share the last place.
+  const starts = new Int32Array(used + 1);
+  for (let index = 0; index < size; index++) {
+    starts[(binOf[index] = Math.min(used, random.below(bins)))]++;
+  }
+  for (let bin = 1; bin <= used; bin++) starts[bin] += starts[bin - 1];
   // Each entry now marks its bin's end, and filling from the back takes it down to the start.
   const members = new Int32Array(size);
   for (let index = size - 1; index >= 0; index--) members[--starts[binOf[index]]] = index;

@@ -1,10 +1,18 @@
 import type { DpProcess } from '../accounting';
 import { runOf, type Sampling } from '../accounting/dpftrl/run';
 import { checkDrawOptions, type DrawOptions } from '../backend';
-import { checkOptions, ConfigurationError } from '../errors';
+import { checkOptions, ConfigurationError, describe, FormatError } from '../errors';
 import { indexKey, type Key, RandomStream } from '../random';
 import { poissonBatch } from './poisson-batch';
-import { type BatchAt, checkDatasetSize, KeyedSampler, replayed, type Sampler } from './sampler';
+import {
+  type BatchAt,
+  checkDatasetSize,
+  KeyedSampler,
+  MAX_INDEX,
+  replayed,
+  type Sampler,
+  type SamplerState,
+} from './sampler';
 import { bernoulliSubset, independentBins } from './subsets';
 
 /** The samplers of DP-FTRL take all but the dataset's size from the process that prices the run. */
@@ -24,11 +32,15 @@ const pairings: Record<Scheme, { sampler: string; process: string }> = {
   fixed: { sampler: 'sequentialSampler', process: 'dpftrl.mfGaussian' },
 };
 
-function samplerFor<S extends Scheme>(
+interface WholeRun<S extends Scheme> {
+  readonly sampling: SamplingOf<S>;
+  readonly settings: SamplerState['settings'] & { readonly datasetSize: number };
+}
+
+function wholeRun<S extends Scheme>(
   scheme: S,
   options: WholeRunSamplerOptions & DrawOptions,
-  start: (key: Key, sampling: SamplingOf<S>, datasetSize: number, steps: number) => BatchAt,
-): Sampler {
+): WholeRun<S> {
   const own = pairings[scheme];
   const drawOptions = scheme === 'cyclicPoisson' ? ['unsafeDeviceDraws'] : [];
   checkOptions(own.sampler, options, ['process', 'datasetSize', 'key', ...drawOptions]);
@@ -41,8 +53,17 @@ function samplerFor<S extends Scheme>(
     );
   }
   const settings = { kind: scheme, ...sampling, datasetSize, steps, ...checkDrawOptions(options) };
+  return { sampling: sampling as SamplingOf<S>, settings };
+}
+
+function samplerFor<S extends Scheme>(
+  scheme: S,
+  options: WholeRunSamplerOptions & DrawOptions,
+  start: (key: Key, sampling: SamplingOf<S>, datasetSize: number) => BatchAt,
+): Sampler {
+  const { sampling, settings } = wholeRun(scheme, options);
   return new KeyedSampler(settings, options.key, (key) =>
-    start(key, sampling as SamplingOf<S>, datasetSize, steps),
+    start(key, sampling, settings.datasetSize),
   );
 }
 
@@ -74,14 +95,42 @@ export function ballsInBinsSampler(options: WholeRunSamplerOptions): Sampler {
  * one is removed, and the guarantee would no longer be for adding or removing one.
  */
 export function sequentialSampler(options: WholeRunSamplerOptions): Sampler {
-  return samplerFor('fixed', options, (key, { minSep, maxParticipations }, datasetSize, steps) => {
-    const epoch = Math.max(Math.min(minSep, steps), Math.ceil(steps / maxParticipations));
-    return takingTurns(key, datasetSize, epoch);
-  });
+  return new SequentialSampler(wholeRun('fixed', options), options.key);
 }
 
-function takingTurns(key: Key, datasetSize: number, bins: number): BatchAt {
-  const membersOf = independentBins(new RandomStream(key), datasetSize, bins);
+/** Its dealing is part of its state: to deal again would give some records a second turn. */
+class SequentialSampler extends KeyedSampler {
+  readonly #dealing: { epoch: number };
+  readonly #wholeEpoch: number;
+
+  constructor({ sampling, settings }: WholeRun<'fixed'>, key: Key | undefined) {
+    const { datasetSize, steps } = settings;
+    const least = Math.max(sampling.minSep, Math.ceil(steps / sampling.maxParticipations));
+    const dealing = { epoch: Math.min(least, MAX_INDEX) };
+    super(settings, key, (own) => takingTurns(own, datasetSize, dealing.epoch, steps));
+    this.#dealing = dealing;
+    this.#wholeEpoch = dealing.epoch;
+  }
+
+  override state(): SamplerState {
+    return { ...super.state(), ...this.#dealing };
+  }
+
+  override restore(state: SamplerState): void {
+    // A state with no epoch dealt all the records within the run, however short that was.
+    const withinRun = Math.min(this.#wholeEpoch, this.steps);
+    const epoch = state?.epoch ?? withinRun;
+    super.restore(state);
+    if (epoch !== this.#wholeEpoch && epoch !== withinRun) {
+      throw new FormatError(`The sampler state is damaged: its epoch is ${describe(epoch)}.`);
+    }
+    this.#dealing.epoch = epoch;
+  }
+}
+
+function takingTurns(key: Key, datasetSize: number, bins: number, steps = bins): BatchAt {
+  const used = Math.min(bins, steps);
+  const membersOf = independentBins(new RandomStream(key), datasetSize, bins, used);
   return (step) => membersOf(step % bins).slice();
 }
 

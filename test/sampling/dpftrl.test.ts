@@ -7,6 +7,7 @@ import {
   cyclicPoissonSampler,
   sequentialSampler,
 } from '../../lib/sampling';
+import shortRun from './fixtures/short-sequential-v1.json';
 import { expectLaw, schedulesOf, stepsOf } from './schedules';
 
 const banded = (bandwidth: number) => dpftrl.mfGaussian(1, bsrStrategy({ bandwidth }));
@@ -96,12 +97,34 @@ describe('sequential', () => {
         schedulesOf(sequentialSampler({ process, datasetSize: 300, key: key(1) }), 300),
       )) {
         const own = stepsOf(mask);
-        expect(own.length).toBeGreaterThan(0);
+        if (minSep <= steps) expect(own.length).toBeGreaterThan(0);
         expect(own.length).toBeLessThanOrEqual(maxParticipations);
         expect(own.slice(1).every((step, i) => step - own[i] >= minSep)).toBe(true);
       }
     },
   );
+
+  const short = dpftrl.mfGaussian(1, unbanded, { steps: 10, minSep: 600, maxParticipations: 1 });
+
+  test('keeps the size of its batches in a run shorter than an epoch', () => {
+    const sampler = sequentialSampler({ process: short, datasetSize: 60_000, key: key(1) });
+    for (const { length } of sampler) expect(Math.abs(length - 100)).toBeLessThan(40);
+    const endless = dpftrl.mfGaussian(1, unbanded, { steps: 2, minSep: 2 ** 50 });
+    expect(
+      [...sequentialSampler({ process: endless, datasetSize: 9, key: key(1) })].map(
+        ({ length }) => length,
+      ),
+    ).toEqual([0, 0]);
+  });
+
+  test('keeps the dealing of a state that gives no epoch, so that no record has two turns', () => {
+    const make = () => sequentialSampler({ process: short, datasetSize: 200 });
+    const [sampler, again] = [make(), make()];
+    sampler.restore(shortRun.state as never);
+    again.restore(sampler.state());
+    expect([...again].map((batch) => batch.join(' '))).toEqual(shortRun.batches);
+    expect(() => make().restore({ ...sampler.state(), epoch: 5 })).toThrow(/its epoch is 5/);
+  });
 });
 
 test('a sampler refuses a process that does not price it, and names the one that fits', () => {
