@@ -9,6 +9,11 @@ export type BasicData =
   | { readonly kind: 'laplace'; readonly noiseMultiplier: number }
   | { readonly kind: 'discreteLaplace'; readonly scale: number; readonly sensitivity: number }
   | { readonly kind: 'discreteGaussian'; readonly sigma: number; readonly sensitivity: number }
+  /**
+   * A release of pure `epsilon` from which the other processes' parameters follow. It raises each
+   * of their losses by that much: composing with its own distribution would need them fixed.
+   */
+  | { readonly kind: 'raisedLoss'; readonly epsilon: number }
   | { readonly kind: 'composition'; readonly terms: readonly Term[] };
 
 /** Noise below this multiple of the sensitivity is priced as none: ε would be in the millions. */
@@ -81,6 +86,14 @@ export const basicKinds: Kinds<BasicData> = {
       sigma < LEAST_NOISE * sensitivity
         ? exposure(1)
         : once({ type: 'discreteGaussian', sigma, sensitivity }),
+  },
+
+  raisedLoss: {
+    fields: ['epsilon'],
+    parse: ({ epsilon }) => ({
+      kind: 'raisedLoss',
+      epsilon: checkNumber('epsilon', epsilon, { min: 0 }),
+    }),
   },
 
   composition: {

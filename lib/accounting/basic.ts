@@ -16,6 +16,11 @@ export function epsDelta(epsilon: number, delta = 0): DpProcess {
   return processOf({ kind: 'epsDelta', epsilon, delta });
 }
 
+/** A release of pure `epsilon` that sets the parameters of what it is composed with. */
+export function raisedLoss(epsilon: number): DpProcess {
+  return processOf({ kind: 'raisedLoss', epsilon });
+}
+
 /** Laplace noise whose scale is `noiseMultiplier` times the L1 sensitivity. */
 export function laplace(noiseMultiplier: number): DpProcess {
   return processOf({ kind: 'laplace', noiseMultiplier });

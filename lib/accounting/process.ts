@@ -1,11 +1,12 @@
 import { inspect, type InspectOptions } from 'node:util';
 import { checkInteger, ConfigurationError, describe } from '../errors';
 import { type Memo, newMemo } from './cache';
-import { Evaluation } from './evaluation';
+import type { Evaluation } from './evaluation';
 import { History } from './history';
 import type { Fields } from './kind';
 import { kindOf, parseData, type ProcessData } from './kinds';
 import { evaluation, Metrics } from './metrics';
+import { evaluationOf } from './raised-evaluation';
 import type { Settings } from './settings';
 import { openStored, VERSION } from './stored';
 
@@ -59,7 +60,7 @@ export class DpProcess extends Metrics {
   }
 
   [evaluation](settings: Settings, rough?: boolean): Evaluation {
-    return new Evaluation(this.#history.terms(), settings, this.#memo, rough);
+    return evaluationOf(this.#history.terms(), settings, this.#memo, rough);
   }
 
   [inspect.custom](depth: number, options: InspectOptions): string {
