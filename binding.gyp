@@ -34,6 +34,10 @@
       'target_name': 'random',
       'sources': ["<!@(find native/random -name '*.cc')"],
     },
+    {
+      'target_name': 'lock',
+      'sources': ['native/lock/addon.cc'],
+    },
     # The tensor kernels are built once an instruction set; lib/backend picks one at run time.
     {
       'target_name': 'cpu_baseline',

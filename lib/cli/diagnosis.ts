@@ -52,6 +52,7 @@ const PROBES: Probe[] = [
   ],
   ['dpftrl addon', true, () => addon('dpftrl')],
   ['random addon', true, () => addon('random')],
+  ['lock addon', true, () => addon('lock')],
   [
     'cpu addon',
     true,

@@ -17,9 +17,20 @@ function oneLine(text: string): string {
   return text.replace(/\p{Cc}+/gu, ' ');
 }
 
-/** Progress, warnings and errors go to stderr. */
-export function note(text: string): void {
+let muted = false;
+
+/** Drops every later note, for a rank that would only repeat another's. */
+export function mute(): void {
+  muted = true;
+}
+
+export function noteFailure(text: string): void {
   process.stderr.write(`${oneLine(text)}\n`);
+}
+
+/** Progress and warnings go to stderr, as errors do. */
+export function note(text: string): void {
+  if (!muted) noteFailure(text);
 }
 
 export function toJson(value: unknown): string {

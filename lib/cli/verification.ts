@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { type Overrides, processFromJSON } from '../accounting';
 import { FormatError } from '../errors';
+import { caveatsOf } from '../report-page/caveats';
+import { sumOf } from '../training/history/total';
 
 /** The same bound can differ in its last digits between processors. */
 const TOLERANCE = 1e-9;
@@ -12,7 +14,16 @@ const claim = z.looseObject({
   process: z.unknown().optional(),
 });
 
+const marks = {
+  seeded: z.boolean().optional(),
+  unsafeStatistics: z.boolean().optional(),
+  generator: z.string().optional(),
+  treatedAsPublic: z.array(z.string()).optional(),
+};
+const part = claim.extend({ failureProbability: z.number() });
+
 const reportShape = claim.extend({
+  ...marks,
   version: z.literal(1),
   process: z.looseObject({}),
   accountantSettings: z.looseObject({}).optional(),
@@ -21,10 +32,10 @@ const reportShape = claim.extend({
   steps: z.number().optional(),
   plannedSteps: z.number().optional(),
   sampling: z.looseObject({ kind: z.string() }).optional(),
-  seeded: z.boolean().optional(),
-  unsafeStatistics: z.boolean().optional(),
+  datasetSizeFrom: z.string().optional(),
+  countEpsilon: z.number().optional(),
   tabular: z.looseObject({ draftSchema: z.boolean() }).optional(),
-  total: claim.extend({ failureProbability: z.number() }).optional(),
+  total: part.extend({ ...marks, parts: z.array(part).min(1).optional() }).optional(),
 });
 type StoredReport = z.infer<typeof reportShape>;
 
@@ -65,6 +76,27 @@ function mismatches(report: StoredReport): string[] {
   return faults;
 }
 
+/** A noisy count is in the process, unless an earlier run in the total paid for it. */
+function countFaults({ process, datasetSizeFrom, countEpsilon, total }: StoredReport): string[] {
+  const { data } = processFromJSON(process);
+  const terms = data.kind === 'composition' ? data.terms : [];
+  const paid = terms
+    .map((term) => term.process)
+    .find((each) => each.kind === 'raisedLoss')?.epsilon;
+  const owed = countEpsilon !== undefined || (datasetSizeFrom === 'noisy' && !total);
+  return owed && !(paid && paid === countEpsilon)
+    ? ['its process does not pay for its noisy count']
+    : [];
+}
+
+function isBelowParts({ epsilon, delta, parts }: NonNullable<StoredReport['total']>): boolean {
+  if (!parts) return false;
+  const sum = sumOf(parts.map((each) => ({ ...each, epsilon: each.epsilon ?? Infinity })));
+  return (
+    (epsilon ?? Infinity) * (1 + TOLERANCE) < sum.epsilon || delta * (1 + TOLERANCE) < sum.delta
+  );
+}
+
 export function verifyReport(json: unknown, source: string): Verification {
   const { data: report, error } = reportShape.safeParse(json);
   if (error) {
@@ -88,16 +120,15 @@ export function verifyReport(json: unknown, source: string): Verification {
   const { total, delta } = report;
   const claimed = report.epsilon ?? Infinity;
   const recomputed = check('ε', report, report.monteCarlo?.failureProbability);
-  faults.push(...mismatches(report));
+  faults.push(...mismatches(report), ...countFaults(report));
   if (total?.process) check('a total ε', total, total.failureProbability);
   else if (total && ((total.epsilon ?? Infinity) < claimed || total.delta < delta)) {
     faults.push('its total over several runs is below the cost of this run alone');
   }
+  if (total && isBelowParts(total)) faults.push('its total is below the sum of its parts');
   const warnings = [
     claimed === Infinity && 'The run had no noise, and guarantees nothing.',
-    report.seeded && 'The run was seeded: whoever knows the seed can remove the noise.',
-    report.unsafeStatistics && 'The run gave out statistics that ε does not cover.',
-    report.tabular?.draftSchema && 'The schema was an unreviewed draft, which ε does not cover.',
+    ...caveatsOf(report),
     total && !total.process && "The total is a sum: verify the earlier runs' reports too.",
   ].filter((warning) => typeof warning === 'string');
   return { verified: faults.length === 0, claimed, recomputed, delta, faults, warnings };

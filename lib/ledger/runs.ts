@@ -1,11 +1,14 @@
 // What train() needs of the ledger.
-import { type ProcessJSON, processFromJSON } from '../accounting';
-import { checkOptions, ConfigurationError, describe } from '../errors';
+import { createHash } from 'node:crypto';
+import { type DpProcess, processFromJSON, type ProcessJSON } from '../accounting';
+import { BudgetExceededError, checkOptions, ConfigurationError, describe } from '../errors';
+import type { Cost } from './amounts';
 import { datasetFor } from './budgets';
 import { Ledger, storeOf } from './ledger';
 import { priceOfBound } from './price';
 import { ABOUT, type About, checkAbout, subjectOf } from './requests';
-import { reserveRun, type Start } from './reservation';
+import { findEntry, reserveRun, type Start } from './reservation';
+import type { EntryRow } from './schema';
 
 /** Where a training run is charged. `id` names the run. */
 export interface RunRegistration extends About {
@@ -14,10 +17,22 @@ export interface RunRegistration extends About {
 
 /** The accountant's verdict on a whole run, which the trainer already has. */
 interface RunPrice {
-  readonly process: ProcessJSON;
+  readonly process: DpProcess;
   readonly epsilon: number;
   readonly delta: number;
   readonly failureProbability: number;
+  /** Whether a refusal must not show the price. */
+  readonly secret: boolean;
+}
+
+export interface Charge {
+  /** `spent` is the dataset's, over all its entries. */
+  readonly entry: { readonly dataset: string; readonly id: string; readonly spent: Cost };
+  /** Present if a schedule paid. `part` is its price, and how many of its runs have begun. */
+  readonly schedule?: {
+    readonly process: ProcessJSON;
+    readonly part: Cost & { ids: string[]; runs: number; failureProbability: number };
+  };
 }
 
 export function checkRegistration(registration: RunRegistration): void {
@@ -31,14 +46,47 @@ export function checkRegistration(registration: RunRegistration): void {
   datasetFor(storeOf(ledger), checkAbout(registration));
 }
 
+/** Whether the run's id is a member of a schedule that has yet to be drawn on. */
+export function isScheduled({ ledger, id }: RunRegistration): boolean {
+  return findEntry(storeOf(ledger), id)?.state === 'scheduled';
+}
+
+function scheduleOf(ledger: Ledger, id: string): Charge['schedule'] {
+  const { dataset, reservedAt, cost, process } = ledger.entry(id);
+  const sql = 'SELECT * FROM entries WHERE run IS NOT NULL AND schedule = ?';
+  const runs = storeOf(ledger).all<EntryRow>(sql, id).length;
+  // Another ledger may use the same names.
+  const name = createHash('sha256').update(JSON.stringify([dataset, id, reservedAt]));
+  const failureProbability = processFromJSON(process).failureProbability();
+  return {
+    process,
+    part: { ids: [name.digest('hex').slice(0, 16)], runs, ...cost, failureProbability },
+  };
+}
+
 export function chargeRun(
   registration: RunRegistration,
-  { process, epsilon, delta, failureProbability }: RunPrice,
+  { process, epsilon, delta, failureProbability, secret }: RunPrice,
   start: Start,
-): void {
+): Charge {
+  const { ledger, dataset } = registration;
   const subject = {
-    ...subjectOf({ mechanism: processFromJSON(process), delta }),
+    ...subjectOf({ mechanism: process, delta }),
     price: () => priceOfBound(epsilon, delta, failureProbability),
   };
-  reserveRun(storeOf(registration.ledger), checkAbout(registration), subject, start);
+  let row: EntryRow;
+  try {
+    row = reserveRun(storeOf(ledger), checkAbout(registration), subject, start);
+  } catch (error) {
+    if (!secret || !(error instanceof BudgetExceededError)) throw error;
+    const left = ledger.status(dataset).remaining;
+    // The cause has the price in it.
+    throw new BudgetExceededError(
+      `${describe(registration.id)} costs more than the ε = ${left.epsilon}, δ = ${left.delta} that ${describe(dataset)} has remaining. Nothing was charged. Give privacy.epsilon alone, or declare datasetSize, to know the price beforehand.`,
+    );
+  }
+  return {
+    entry: { dataset, id: row.id, spent: ledger.status(dataset).spent },
+    ...(row.schedule !== null && { schedule: scheduleOf(ledger, row.schedule) }),
+  };
 }

@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe } from '../errors';
 import type { Workload } from '../strategies';
 import { Adam } from './adam';
-import { type LearningRate, rateAt } from './schedules';
+import { type Schedule, rateAt } from './schedules';
 import { Sgd } from './sgd';
 
 export function checkOptimizer(value: unknown): tf.Optimizer {
@@ -26,23 +26,43 @@ export function describeOptimizer(optimizer: tf.Optimizer): OptimizerDescription
   return { name, config: JSON.parse(JSON.stringify(optimizer.getConfig?.() ?? {})) };
 }
 
+/** Sets each hyperparameter that is not as described, as a caller did between two steps. */
+export function adoptHyperparameters(
+  optimizer: tf.Optimizer,
+  { config }: OptimizerDescription,
+): void {
+  const now = describeOptimizer(optimizer).config;
+  for (const [name, value] of Object.entries(config)) {
+    if (JSON.stringify(value) === JSON.stringify(now[name])) continue;
+    // TensorFlow.js's SGD and momentum keep the rate in a tensor too.
+    const { setLearningRate } = optimizer as Partial<tf.SGDOptimizer>;
+    if (name === 'learningRate' && setLearningRate)
+      setLearningRate.call(optimizer, value as number);
+    else Reflect.set(optimizer, name, value);
+  }
+}
+
+/** The schedule of one of our optimizers, unless its rate is constant. */
+export function scheduleOf(optimizer: tf.Optimizer): Schedule | undefined {
+  // TensorFlow.js makes `instanceof` true of any optimizer, whichever class is asked about.
+  const ours = optimizer.constructor === Sgd || optimizer.constructor === Adam;
+  const rate = ours ? (optimizer as Sgd | Adam).learningRate : undefined;
+  return typeof rate === 'object' ? rate : undefined;
+}
+
 /**
  * How the optimizer turns gradients into parameter changes over a run, for a strategy to be
  * optimised against. Adam's first moment counts as momentum; its scaling by the second moment
  * depends on the data, and is left out. Anything unknown counts as plain gradient descent.
  */
 export function workloadOf(optimizer: tf.Optimizer, steps: number): Workload {
-  const { momentum, beta1, learningRate } = describeOptimizer(optimizer).config;
+  const { momentum, beta1 } = describeOptimizer(optimizer).config;
   const beta = momentum ?? beta1;
-  // TensorFlow.js makes `instanceof` true of any optimizer, whichever class is asked about.
-  const ours = optimizer.constructor === Sgd || optimizer.constructor === Adam;
-  const scheduled = ours && typeof learningRate !== 'number';
+  const schedule = scheduleOf(optimizer);
   return {
     momentum: typeof beta === 'number' && beta > 0 && beta < 1 ? beta : 0,
-    ...(scheduled && {
-      learningRates: Array.from({ length: steps }, (_, step) =>
-        rateAt(learningRate as LearningRate, step),
-      ),
+    ...(schedule && {
+      learningRates: Array.from({ length: steps }, (_, step) => rateAt(schedule, step)),
     }),
   };
 }

@@ -6,11 +6,13 @@ export {
   type WeightAverageState,
 } from './average';
 export {
+  adoptHyperparameters,
   checkOptimizer,
   describeOptimizer,
   type OptimizerDescription,
   workloadOf,
 } from './description';
+export { checkLearns, checkNotDisposed } from './readiness';
 export {
   cosine,
   type DecayOptions,
@@ -21,4 +23,11 @@ export {
   type WarmupOptions,
 } from './schedules';
 export { sgd, type SgdOptions } from './sgd';
-export { optimizerState, type OptimizerState, restoreOptimizer } from './state';
+export {
+  holdsStateOfOthers,
+  optimizerDigest,
+  optimizerState,
+  type OptimizerState,
+  restoreOptimizer,
+  slotCount,
+} from './state';

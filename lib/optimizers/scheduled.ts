@@ -16,12 +16,16 @@ export type Update = (variable: tf.Variable, gradient: tf.Tensor, position: numb
 
 /** What hushgrad's optimizers share: a schedule, and state that is kept by position and checked. */
 export abstract class ScheduledOptimizer extends tf.Optimizer {
-  /** The names of the variables, from the first step that this object took. */
-  #names?: string[];
+  /** The names of the variables, from the first step since the slots were made or restored. */
+  private names?: string[];
   #disposed = false;
 
   constructor(readonly learningRate: LearningRate) {
     super();
+  }
+
+  static isDisposed(optimizer: tf.Optimizer): boolean {
+    return #disposed in optimizer && optimizer.#disposed;
   }
 
   /** Each kind of slot, with one a variable once a step has been taken. */
@@ -63,7 +67,7 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
     if (!slots?.length) return;
     const fits = ({ name, shape }: tf.Variable, position: number): boolean =>
       tf.util.arraysEqual(shape, slots[position].variable.shape) &&
-      (this.#names === undefined || name === this.#names[position]);
+      (this.names === undefined || name === this.names[position]);
     if (variables.length !== slots.length || !variables.every(fits)) {
       throw new ConfigurationError(
         `This optimizer holds state for ${describe(slots.map((slot) => slot.originalName))}, but got gradients for ${describe(variables.map(({ name }) => name))}. Pass the same variables in the same order at every step, and use one optimizer a model.`,
@@ -72,7 +76,7 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
   }
 
   #makeSlots(variables: tf.Variable[]): void {
-    this.#names ??= variables.map(({ name }) => name);
+    this.names ??= variables.map(({ name }) => name);
     for (const slots of this.slots) {
       for (const variable of variables.slice(slots.length)) {
         slots.push({

@@ -81,3 +81,11 @@ export function rateAt(rate: LearningRate, step: number): number {
   const left = rate.kind === 'linear' ? 1 - progress : (1 + Math.cos(Math.PI * progress)) / 2;
   return rate.from * left + rate.to * (1 - left);
 }
+
+/** The step from which the rate stays at zero, or Infinity. */
+export function stepsBeforeZero(rate: LearningRate): number {
+  if (typeof rate === 'number') return rate > 0 ? Infinity : 0;
+  if (rate.kind !== 'warmup') return rate.to > 0 ? Infinity : rate.from && rate.steps;
+  const after = stepsBeforeZero(rate.learningRate);
+  return after && rate.steps + after;
+}

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe, FormatError } from '../errors';
@@ -66,6 +67,40 @@ function field<T>(optimizer: tf.Optimizer, name: string): T {
   return Reflect.get(optimizer, name) as T;
 }
 
+/** The most tensors that the optimizer keeps for each variable. */
+export function slotCount(optimizer: tf.Optimizer): number {
+  return fieldsOf(optimizer).slots.length;
+}
+
+/**
+ * Whether the optimizer holds anything that it took from the gradients of other variables than
+ * these. `last` are the variables that it is known to have trained last, if any are.
+ */
+export function holdsStateOfOthers(
+  optimizer: tf.Optimizer,
+  variables: readonly tf.Variable[],
+  last: readonly tf.Variable[] | undefined,
+): boolean {
+  const fields = fieldsByClass.get(optimizer.constructor);
+  const moved =
+    last && (last.length !== variables.length || last.some((v, i) => v !== variables[i]));
+  // There is no telling what a class of the user's holds.
+  if (!fields) return moved ?? false;
+  // Slots go by position, and TensorFlow.js names each after its variable.
+  const foreign = ({ originalName }: Slot, position: number): boolean =>
+    moved ?? !`${originalName}/`.startsWith(`${variables[position]?.name}/`);
+  return (fields.slots ?? []).some((name) => field<Slot[]>(optimizer, name).some(foreign));
+}
+
+/** Differs between optimizers that have taken different steps, as far as their class shows it. */
+export function optimizerDigest(optimizer: tf.Optimizer): string {
+  const hash = createHash('sha256').update(String(optimizer.iterations));
+  for (const name of fieldsByClass.get(optimizer.constructor)?.slots ?? []) {
+    for (const { variable } of field<Slot[]>(optimizer, name)) hash.update(variable.dataSync());
+  }
+  return hash.digest('hex');
+}
+
 /** A copy of the state of one of our optimizers or of `tf.train`'s. Any other is refused. */
 export function optimizerState(optimizer: tf.Optimizer): OptimizerState {
   const { slots, scalars, numbers } = fieldsOf(optimizer);
@@ -105,6 +140,8 @@ export function restoreOptimizer(optimizer: tf.Optimizer, state: OptimizerState)
   });
   for (const name of fields.numbers) Reflect.set(optimizer, name, [...state.numbers[name]]);
   Reflect.set(optimizer, 'iterations_', state.iterations);
+  // The state may go on with a model that was built again, under other names.
+  Reflect.deleteProperty(optimizer, 'names');
 }
 
 function checkState(

@@ -1,5 +1,6 @@
 import { type DpProcess } from '../accounting';
 import { renderSvg } from '../charts';
+import { caveatsOf } from './caveats';
 import type { AuditSummary, PageReport } from './contents';
 import { attackCurve, privacyCurve } from './curves';
 import { percentUp, roundedUp, spellScore } from './figures';
@@ -13,15 +14,15 @@ function table(rows: [string, string | number | undefined][]): Markup {
 
 const warning = (text: string): Markup => html`<div class="warning"><p>${text}</p></div>`;
 
+const SIZE_SOURCES = { declared: 'declared', noisy: 'a noisy count', data: 'read from the data' };
+
 const unitOf = ({ unit }: PageReport): string =>
   unit === 'user' ? 'user, with all of their rows,' : 'row';
 
 export function guarantee(report: PageReport): Markup {
-  const { epsilon, delta, total, monteCarlo } = report;
+  const { epsilon, delta, total, ledger, monteCarlo } = report;
   return html`
-    ${report.seeded && warning('This run used a seed. Whoever knows or guesses it can remove the noise, so the guarantee does not hold against them.')}
-    ${report.unsafeStatistics && warning('This run gave out exact losses and gradient norms. The guarantee does not cover them.')}
-    ${report.tabular?.draftSchema && warning('The schema was read off a table and not reviewed. If that table was private, its ranges and categories reveal values that the guarantee does not cover.')}
+    ${caveatsOf(report).map(warning)}
     <div class="guarantee">
       <p class="figure">ε = ${roundedUp(epsilon)}, δ = ${delta.toExponential()}</p>
       <p>
@@ -34,7 +35,8 @@ export function guarantee(report: PageReport): Markup {
         times as likely (e<sup>ε</sup>), plus a probability of ${delta.toExponential()} (δ).
         ${monteCarlo && `The bound was found by simulation, and is wrong with a probability of at most ${monteCarlo.failureProbability}.`}
       </p>
-      ${total && html`<p>All ${total.runs} runs on this data together have <strong>ε = ${roundedUp(total.epsilon ?? Infinity)}, δ = ${total.delta}</strong>. The rest of this page is about this run alone.</p>`}
+      ${total && html`<p>${total.runs === 1 ? 'The schedule that this run begins has' : `All ${total.runs} runs on this data together have`} <strong>ε = ${roundedUp(total.epsilon ?? Infinity)}, δ = ${total.delta}</strong>. The rest of this page is about this run alone.</p>`}
+      ${ledger && html`<p>The run was charged to the dataset <q>${ledger.dataset}</q> in a ledger, which had then spent ε = ${roundedUp(ledger.spent.epsilon)}, δ = ${ledger.spent.delta} on all its releases.</p>`}
     </div>
   `;
 }
@@ -55,6 +57,10 @@ export function exclusions(report: PageReport): Markup {
         do trial runs that were used to choose the settings.
       </li>
       <li>
+        <strong>Earlier training of the same weights,</strong> on private data,
+        ${report.total ? 'beyond the runs in the total above.' : 'if there was any. This report covers this run alone.'}
+      </li>
+      <li>
         <strong>The data itself,</strong> the machine that trained on it, and any checkpoint. These
         must be kept secret.
       </li>
@@ -65,7 +71,7 @@ export function exclusions(report: PageReport): Markup {
       <li>
         <strong>What was treated as public:</strong>
         <ul>
-          ${report.treatedAsPublic.map((fact) => html`<li>${fact}</li>`)}
+          ${[...new Set([report, report.total].flatMap((each) => each?.treatedAsPublic ?? []))].map((fact) => html`<li>${fact}</li>`)}
         </ul>
       </li>
     </ul>
@@ -81,7 +87,8 @@ export async function bounds(report: PageReport, process: DpProcess): Promise<Ma
     <h2>The most that an attacker can achieve</h2>
     <p>
       Suppose that someone has the model and all the rest of the data, and wants to know whether one
-      ${unitOf(report)} was used. No method does better than this.
+      ${unitOf(report)} was used. No method does better than
+      this${report.datasetSizeFrom === 'noisy' && ', given the noisy count below'}.
     </p>
     ${table([
       [
@@ -159,10 +166,7 @@ export function settings(report: PageReport): Markup {
         unit === 'user' ? `One user${tabular ? `, by ${tabular.userId}` : ''}` : 'One row',
       ],
       ['Neighbouring datasets', 'Add or remove one unit'],
-      [
-        'Dataset size',
-        `${report.datasetSize} (${datasetSizeFrom === 'data' ? 'read from the data' : 'declared'})`,
-      ],
+      ['Dataset size', `${report.datasetSize} (${SIZE_SOURCES[datasetSizeFrom]})`],
       ['Mechanism', strategy ? `${report.mechanism}, ${strategy}` : report.mechanism],
       ['Sampling', report.sampling.kind],
       ['Expected batch size', roundedUp(report.expectedBatchSize, 7)],

@@ -80,6 +80,11 @@ export function sizeUnderAudit({ canaries }: AuditOptions, datasetSize: number):
   return expectedTrainSize(datasetSize, canaries);
 }
 
+/** The least size that leaves a whole batch once the canaries' coins have fallen. */
+export function leastSizeUnderAudit({ canaries }: AuditOptions, batchSize: number): number {
+  return Math.max(canaries, batchSize + Math.floor(canaries / 2));
+}
+
 /** The loss with dropout off. Of an example with several views, it takes the first. */
 function inferenceLoss({ objective, dataset, views }: Subject, example: tf.Tensor[]): tf.Tensor {
   const columns = example.map((column, index) =>

@@ -6,6 +6,7 @@ import {
   type OptimizerState,
   type WeightAverage,
   type WeightAverageState,
+  adoptHyperparameters,
   optimizerState,
   restoreOptimizer,
   weightAverage,
@@ -50,7 +51,7 @@ export class Learner {
     this.average = options.weightAverage && weightAverage({ ...options.weightAverage, variables });
   }
 
-  /** Traces the model on dummy rows, so that one that cannot be trained fails before any step. */
+  /** Tries each part of a step that reads no data, so that whatever must fail does so for free. */
   prepare(dataset: Dataset): void {
     this.dataset = dataset;
     const { views } = this.options;
@@ -60,6 +61,14 @@ export class Learner {
         dtype,
       })),
     );
+    tf.tidy(() => {
+      this.model.penaltyGradients?.();
+      this.model.projections();
+    });
+  }
+
+  private constrain(): void {
+    tf.tidy(() => this.model.projections().forEach(([variable, value]) => variable.assign(value)));
   }
 
   /** One step on a batch, which may be empty. `rowCounts` divides its rows among users. */
@@ -77,7 +86,7 @@ export class Learner {
         grads[name] = grads[name].add(penalty);
       }
       this.options.optimizer.applyGradients(grads as Record<string, tf.Variable>);
-      model.constrain();
+      this.constrain();
     });
     this.average?.update();
     return statistics;
@@ -99,7 +108,7 @@ export class Learner {
   withResult(use: () => void): void {
     if (!this.average) return use();
     this.average.with(() => {
-      tf.tidy(() => this.model.constrain());
+      this.constrain();
       use();
     });
   }
@@ -107,7 +116,7 @@ export class Learner {
   finish(): void {
     if (!this.average) return;
     this.average.apply();
-    tf.tidy(() => this.model.constrain());
+    this.constrain();
   }
 
   private get weights(): tf.Variable[] {
@@ -132,6 +141,7 @@ export class Learner {
     this.plan.noise.restore(state.noise);
     this.clip.restore(state.clipper);
     this.average?.restore(state.average!);
+    adoptHyperparameters(this.options.optimizer, state.optimizer.optimizer);
     restoreOptimizer(this.options.optimizer, state.optimizer);
     tf.tidy(() =>
       this.weights.forEach((weight, position) =>

@@ -17,6 +17,8 @@ export interface Trainee extends Signature {
   readonly frozen: tf.Variable[];
   /** The structure, without the names that differ from one construction to the next. */
   architecture(): unknown;
+  /** Which layer feeds which, without their names. A function has none to show. */
+  wiring(): unknown;
   predict(
     inputs: tf.Tensor[],
     links: (output: number) => Link | undefined,
@@ -24,8 +26,8 @@ export interface Trainee extends Signature {
   ): Prediction;
   /** The gradient of the weight regularisers, if any. It depends on the weights alone. */
   readonly penaltyGradients?: () => tf.NamedTensorMap;
-  /** Projects the weights back onto their constraints. */
-  constrain(): void;
+  /** Each constrained variable, and its value once projected back onto the constraint. */
+  projections(): [tf.Variable, tf.Tensor][];
 }
 
 interface Constrained {
@@ -44,6 +46,24 @@ function layerOutline(layer: tf.layers.Layer): unknown {
     skipped.test(field) ? undefined : value,
   );
   return `${layer.getClassName()} ${config}`;
+}
+
+/** For each tensor on the way to the outputs: its layer, which output it is, and what went in. */
+function wiringOf(model: tf.LayersModel): unknown {
+  const numbers = new Map(model.outputs.map((tensor, number) => [tensor, number]));
+  const numberOf = (tensor: tf.SymbolicTensor): number =>
+    numbers.get(tensor) ?? numbers.set(tensor, numbers.size).size - 1;
+  const tensors: unknown[] = [];
+  // The loop also visits the tensors that it numbers.
+  for (const tensor of numbers.keys()) {
+    const { sourceLayer, outputTensorIndex = 0, inputs, callArgs } = tensor;
+    const input = model.inputs.indexOf(tensor);
+    const flags = Object.entries(callArgs ?? {}).filter(([, value]) => typeof value === 'boolean');
+    const layer = model.layers.indexOf(sourceLayer);
+    tensors.push(input >= 0 ? input : [layer, outputTensorIndex, inputs.map(numberOf), flags]);
+  }
+  const nested = model.layers.filter((layer) => layer instanceof tf.LayersModel);
+  return [tensors, nested.map(wiringOf)];
 }
 
 function fromLayers(model: tf.LayersModel): Trainee {
@@ -66,15 +86,13 @@ function fromLayers(model: tf.LayersModel): Trainee {
     inputs: model.inputs.map(({ shape }) => shape.slice(1)),
     outputs: model.outputs.map(({ shape }) => shape.slice(1)),
     architecture: () => layerOutline(model),
+    wiring: () => wiringOf(model),
     predict: (inputs, links, training) => applyLayers(model, inputs, links, training),
     penaltyGradients: tf.tidy(() => model.calculateLosses().length > 0)
       ? () => tf.variableGrads(penalty, variables).grads
       : undefined,
-    constrain() {
-      for (const { constraint, variable } of constrained) {
-        variable.assign(constraint.apply(variable));
-      }
-    },
+    projections: () =>
+      constrained.map(({ constraint, variable }) => [variable, constraint.apply(variable)]),
   };
 }
 
@@ -90,6 +108,7 @@ function fromFunction(model: FunctionModel): Trainee {
     variables: all.filter((variable) => variable.trainable),
     frozen: all.filter((variable) => !variable.trainable),
     architecture: () => String(model.apply),
+    wiring: () => null,
     predict(inputs, _links, training) {
       const outputs = [model.apply(inputs.length === 1 ? inputs[0] : inputs, { training })].flat();
       if (!outputs.every((output) => output instanceof tf.Tensor)) {
@@ -97,7 +116,7 @@ function fromFunction(model: FunctionModel): Trainee {
       }
       return { outputs, masks: [] };
     },
-    constrain() {},
+    projections: () => [],
   };
 }
 

@@ -22,7 +22,7 @@ import type { Loss } from './losses';
 import { requireClipNorm } from './plan/plan';
 import { type CheckedPrivacy, type Privacy, checkPrivacy } from './plan/privacy';
 import { type Length, checkDatasetSize, checkLength } from './plan/request';
-import type { SeriesOptions } from './series';
+import type { SeriesOptions } from './history/series';
 import { type DistributedOptions, checkDistributed } from './team/options';
 import { type Validation, type ValidationResult, checkValidation } from './validation';
 
@@ -52,7 +52,7 @@ export interface TrainOptions extends Length {
   loss: Loss | readonly Loss[];
   optimizer: tf.Optimizer;
   privacy: Privacy & SeriesOptions;
-  /** The public number of examples, or of users. If left out, it is read from the data. */
+  /** The public number of examples, or of users. If left out, a noisy count takes 2% of ε. */
   datasetSize?: number;
   /** The number of augmented views in each row of `x`, whose gradients are averaged. */
   views?: number;

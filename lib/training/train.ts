@@ -1,16 +1,23 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { processFromJSON } from '../accounting';
+import { sumUp } from '../accounting/rounding';
+import type { Control } from '../accounting/task';
 import { joinWorld } from '../distributed';
+import { describeOptimizer } from '../optimizers';
 import type { Audit } from './audit';
 import type { Checkpoint } from './checkpoint/checkpoint';
-import { writeCheckpointFile } from './checkpoint/file';
 import type { FunctionModel } from './model';
 import type { TrainOptions, TrainingData } from './options';
 import { atNearbySizes } from './plan/truncation';
 import { Progress, isTerminal, showComparison, withAccountingProgress } from './progress';
-import { type Report, makeReport } from './report';
-import { type Prepared, setUp } from './set-up';
+import type { Report } from './report';
+import { bind } from './stages/bind';
+import { Cleanup } from './stages/cleanup';
+import { type Paid, commit } from './stages/commit';
+import { type Resize, open } from './stages/open';
+import { price } from './stages/price';
+import { resolve } from './stages/resolve';
 import { type ValidationResult, validate } from './validation';
 
 export interface Run {
@@ -25,51 +32,54 @@ export interface Run {
 const TURN_MS = 10;
 
 /** ε after a number of steps. Only Poisson DP-SGD is priced by the step. */
-function epsilonByStep({ choice, request }: Prepared): ((step: number) => number) | undefined {
-  const { sampling, delta, accountantSettings } = choice;
+function epsilonByStep({ choice, request }: Paid): ((step: number) => number) | undefined {
+  const { sampling, delta, accountantSettings, countEpsilon = 0 } = choice;
   if (sampling.kind !== 'poisson') return undefined;
   const { version, process } = choice.process;
   const single = process.kind === 'composition' ? process.terms[0].process : process;
   const sizes = [request.datasetSize, request.datasetSize + 1];
   const variants = atNearbySizes(processFromJSON({ version, process: single }), sizes);
   return (step) =>
-    Math.max(...variants.map((one) => one.repeat(step).epsilonAt(delta, accountantSettings)));
+    sumUp(
+      Math.max(...variants.map((one) => one.repeat(step).epsilonAt(delta, accountantSettings))),
+      countEpsilon,
+    );
 }
 
 /** Takes the steps that are left, or stops at the signal. */
 async function runSteps(
-  prepared: Prepared,
-  options: TrainOptions,
+  run: Paid,
   progress?: Progress,
 ): Promise<Pick<Checkpoint, 'step' | 'validation'>> {
-  const { plan, learner, objective, dataset, users, validationData, identity, resumed } = prepared;
-  const { checkpoint, signal, onStep } = options;
+  const { model, plan, learner, objective, dataset, users, validationData, stored, team } = run;
+  const { optimizer, checkpoint, signal, onStep } = run.options;
   const { steps } = plan;
-  const { team } = prepared;
-  const epsilonAfter = epsilonByStep(prepared) ?? ((): number => plan.epsilon);
-  const epoch = Math.max(1, Math.round(prepared.request.datasetSize / plan.expectedBatchSize));
-  const validateEvery = options.validation?.everySteps ?? epoch;
+  const epsilonAfter = epsilonByStep(run) ?? ((): number => plan.epsilon);
+  const epoch = Math.max(1, Math.round(run.request.datasetSize / plan.expectedBatchSize));
+  const validateEvery = run.options.validation?.everySteps ?? epoch;
   const saveEvery = checkpoint?.everySteps ?? epoch;
-  const history = resumed?.validation ?? [];
+  const history = stored?.validation ?? [];
 
-  let step = resumed?.step ?? 0;
-  let savedStep = resumed?.step;
-  async function save(): Promise<void> {
-    if (!checkpoint || !identity || savedStep === step) return;
-    const contents: Checkpoint = { ...identity, step, state: learner.state(), validation: history };
-    await (team
-      ? team.checkpoints.save(checkpoint.path, contents)
-      : writeCheckpointFile(checkpoint.path, contents));
-    savedStep = step;
+  let step = stored?.step ?? 0;
+  const tuning = (): string => JSON.stringify(describeOptimizer(optimizer));
+  const first = tuning();
+  let saved = { step, tuning: first };
+  /** Every rank calls it at the same points, whatever it has to save itself. */
+  async function save(ready = true): Promise<void> {
+    if (!checkpoint) return;
+    const changed = ready && (saved.step !== step || saved.tuning !== tuning());
+    if (!(team ? team.world.any(changed) : changed)) return;
+    if (step < steps) team?.agreeOnOptimizer(optimizer);
+    team?.agreeOnWeights(model);
+    await run.save(step, history);
+    saved = { step, tuning: tuning() };
   }
-  // The key is on disk before the first release, so a restart repeats this run and adds no other.
-  await save();
 
   const batches = plan.sampler[Symbol.iterator]();
   let turnEnds = performance.now() + TURN_MS;
-  while (step < steps && !(team ? team.stopped() : signal?.aborted)) {
+  while (step < steps && !(team ? team.stopped(optimizer) : signal?.aborted)) {
     const drawn: Int32Array = batches.next().value;
-    const sampled = prepared.auditor?.recordsAt(drawn) ?? team?.shareOf(drawn) ?? drawn;
+    const sampled = run.auditor?.recordsAt(drawn) ?? team?.shareOf(drawn) ?? drawn;
     const byUser = users?.batch(sampled);
     const batch = await dataset.read(byUser?.indices ?? sampled);
     let unsafeStatistics;
@@ -77,6 +87,7 @@ async function runSteps(
       unsafeStatistics = learner.step(batch, byUser?.rowCounts);
     } finally {
       tf.dispose(batch);
+      run.shaped();
     }
     const taken = ++step;
 
@@ -87,7 +98,10 @@ async function runSteps(
       );
       history.push(validation);
     }
-    if (step % saveEvery === 0) await save();
+    // A resumed run does not repeat the call to `onStep`, so what that does to the optimizer must be
+    // in the checkpoint. Once it is known to do anything, the checkpoint waits for it.
+    const due = step % saveEvery === 0;
+    if (due) await save(tuning() === first);
     progress?.update(step, validation);
     if (onStep) {
       await onStep({
@@ -100,6 +114,7 @@ async function runSteps(
         ...(unsafeStatistics && { unsafeStatistics }),
       });
     }
+    if (due) await save();
     if (performance.now() >= turnEnds) {
       await setImmediate();
       turnEnds = performance.now() + TURN_MS;
@@ -107,6 +122,57 @@ async function runSteps(
   }
   await save();
   return { step, validation: history };
+}
+
+async function runPaid(run: Paid, shown: boolean): Promise<Run> {
+  const { choice } = run;
+  const soFar = epsilonByStep(run);
+  if (shown && choice.comparison) showComparison(choice.comparison);
+  const progress = shown ? new Progress(run.stored?.step ?? 0, choice, soFar) : undefined;
+  try {
+    const { step, validation } = await runSteps(run, progress);
+    run.learner.finish();
+    run.team?.agreeOnWeights(run.model);
+    if (step > 0) run.shaped();
+    const report: Report =
+      step < choice.steps
+        ? {
+            ...run.report,
+            steps: step,
+            stoppedBy: 'signal',
+            ...(soFar && { epsilonSoFar: soFar(step) }),
+          }
+        : run.report;
+    const audit = await run.auditor?.finish(report);
+    return { report, validation, ...(audit && { audit }) };
+  } finally {
+    progress?.stop();
+  }
+}
+
+/** `train`, with options that `resize` settles once the size is known. */
+export async function trainSized(
+  model: tf.LayersModel | FunctionModel,
+  data: TrainingData,
+  options: TrainOptions,
+  resize?: Resize,
+): Promise<Run> {
+  const world = joinWorld();
+  const shown = options?.progress !== false && isTerminal() && !world?.rank;
+  const cleanup = new Cleanup();
+  async function setUp(onProgress?: Control['onProgress']): Promise<Paid> {
+    const resolved = await resolve(model, data, options, world, cleanup);
+    const opened = await open(resolved, resize);
+    const priced = await price(opened, onProgress);
+    return commit(await bind(priced));
+  }
+  const prepare = (): Promise<Paid> => (shown ? withAccountingProgress(setUp) : setUp());
+  const run = (paid: Paid): Promise<Run> => runPaid(paid, shown);
+  try {
+    return await (world ? world.together(prepare, run, () => {}) : run(await prepare()));
+  } finally {
+    await cleanup.run();
+  }
 }
 
 /**
@@ -118,38 +184,5 @@ export async function train(
   data: TrainingData,
   options: TrainOptions,
 ): Promise<Run> {
-  const world = joinWorld();
-  const shown = options?.progress !== false && isTerminal() && !world?.rank;
-  const prepare = (): Promise<Prepared> =>
-    shown
-      ? withAccountingProgress((onProgress) => setUp(model, data, options, world, onProgress))
-      : setUp(model, data, options, world);
-  const run = (prepared: Prepared): Promise<Run> => runPrepared(prepared, options, shown);
-  if (world) return world.together(prepare, run, ({ learner }) => learner.dispose());
-  return run(await prepare());
-}
-
-async function runPrepared(
-  prepared: Prepared,
-  options: TrainOptions,
-  shown: boolean,
-): Promise<Run> {
-  const { request, choice, circumstances, learner } = prepared;
-  const soFar = epsilonByStep(prepared);
-  let progress: Progress | undefined;
-  try {
-    if (shown) {
-      if (choice.comparison) showComparison(choice.comparison);
-      progress = new Progress(prepared.resumed?.step ?? 0, choice, soFar);
-    }
-    const { step, validation } = await runSteps(prepared, options, progress);
-    learner.finish();
-    const epsilonSoFar = step < choice.steps ? soFar?.(step) : undefined;
-    const report = makeReport(request, choice, circumstances, { steps: step, epsilonSoFar });
-    const audit = await prepared.auditor?.finish(report);
-    return { report, validation, ...(audit && { audit }) };
-  } finally {
-    progress?.stop();
-    learner.dispose();
-  }
+  return trainSized(model, data, options);
 }

@@ -11,7 +11,7 @@ trap 'rm -rf "$stage"' EXIT
 root=$stage/hushgrad-gpu
 mkdir -p "$root"/node/{bin,lib,include/node} "$(dirname "$archive")"
 
-addons=(build/Release/{accounting,dpftrl,random}.node)
+addons=(build/Release/{accounting,dpftrl,random,lock}.node)
 mapfile -t packages < <(npm query '#jasmine, #jasmine *, #node-addon-api' |
   node -p 'JSON.parse(fs.readFileSync(0)).map(({ location }) => location).join("\n")')
 cp -r --parents package.json LICENSE native test/{cuda,conformance} benchmarks/peers/*.py \

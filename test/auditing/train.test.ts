@@ -30,7 +30,14 @@ function memoriser() {
 }
 
 const memorising = (audit: AuditOptions, privacy: Changes['privacy']) =>
-  settings({ loss: 'meanSquaredError', batchSize: 50, steps: 40, audit, privacy });
+  settings({
+    loss: 'meanSquaredError',
+    datasetSize: undefined,
+    batchSize: 50,
+    steps: 40,
+    audit,
+    privacy,
+  });
 
 function expectClose(actual: Float64Array, expected: ArrayLike<number>) {
   expect(actual).toHaveLength(expected.length);

@@ -50,7 +50,7 @@ test('learns, audits, and keeps names from files as text', async () => {
 test('fits a regression in the units of the label, protecting users', async () => {
   const schema = file({ ...JSON.parse(schemaText), label: 'age', userId: 'patient' });
   const held = file(text.split('\n', 200).join('\n'));
-  const report = await json(train('ages', `--model linear --validation ${held}`, visits, schema));
+  const report = await json(train('ages', `--model linear --dataset-size 150 --validation ${held}`, visits, schema));
   expect(report).toMatchObject({ unit: 'user', datasetSize: 150 });
   const { value, baseline } = report.tabular.validation;
   // Ages are uniform over 70 years, so their deviation is 70 / √12.

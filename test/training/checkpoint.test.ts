@@ -147,7 +147,11 @@ test("a source's fingerprint stands in for reading it all", async () => {
     y: new Int32Array(length),
   }));
   const run = (fingerprint: string) =>
-    train(linearModel(), { length: 1e8, get, fingerprint }, settings({ checkpoint: { path } }));
+    train(
+      linearModel(),
+      { length: 1e8, get, fingerprint },
+      settings({ datasetSize: 1e8, checkpoint: { path } }),
+    );
   await run('2026-10');
   expect(get.mock.calls.length).toBeLessThanOrEqual(25);
   await expect(run('2026-11')).rejects.toThrow(/the data differs/);
@@ -164,8 +168,13 @@ test('a path that cannot be written fails before the first step', async () => {
 test.each(['adaptive', 'bandMf'])('a version 1 checkpoint of %s still resumes', async (name) => {
   fs.copyFileSync(join(__dirname, 'fixtures', `${name}-v1.ckpt`), path);
   const onStep = jest.fn();
-  const resumed = await resumable(name, { checkpoint: { path }, onStep });
+  const resumed = await resumable(name, { datasetSize: undefined, checkpoint: { path }, onStep });
   expect(onStep).toHaveBeenCalledTimes(13);
+  expect(resumed.report).toMatchObject({
+    datasetSize: 64,
+    datasetSizeFrom: 'data',
+    noiseMultiplier: 2,
+  });
   // Not to the bit: the file may come from another kind of processor.
   expectClose(resumed.weights, (await resumable(name)).weights, 3);
 });

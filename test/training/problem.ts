@@ -63,6 +63,8 @@ export function settings({ privacy, ...changes }: Changes = {}): TrainOptions {
   return {
     loss: 'softmaxCrossEntropy',
     optimizer: tf.train.sgd(0.5),
+    // A run without noise counts its records exactly.
+    datasetSize: privacy?.noiseMultiplier === 0 ? undefined : 64,
     batchSize: 8,
     steps: 24,
     key: key(7),

@@ -33,8 +33,8 @@ test('it says what the guarantee rests on', async () => {
     unit: 'example',
     neighbours: 'add-or-remove',
     sampling: { kind: 'poisson', sampleRate: 1 / 8 },
-    datasetSizeFrom: 'data',
-    treatedAsPublic: expect.arrayContaining(['the exact number of examples in the data']),
+    treatedAsPublic: expect.arrayContaining(['the declared datasetSize']),
+    scope: expect.stringMatching(/covers this run alone/),
     seeded: true,
     unsafeStatistics: false,
   });
@@ -46,11 +46,15 @@ test('it says what the guarantee rests on', async () => {
     seeded: false,
     unsafeStatistics: true,
   });
-  expect(JSON.stringify(declared)).not.toMatch(/\b64\b/);
+  expect(JSON.stringify({ ...declared, id: undefined })).not.toMatch(/\b64\b/);
 });
 
 test('with user ids, sizes and the unit are users', async () => {
-  const { report } = await train(linearModel(), { ...data, userIds }, settings());
+  const { report } = await train(
+    linearModel(),
+    { ...data, userIds },
+    settings({ privacy: { noiseMultiplier: 0 } }),
+  );
   expect(report).toMatchObject({ unit: 'user', datasetSize: 16, sampling: { sampleRate: 0.5 } });
 });
 
@@ -84,7 +88,10 @@ describe('several runs on the same data', () => {
     const fourth = await reportOf({ steps: 4, privacy: { after: third } });
     const fifth = await reportOf({ steps: 5, privacy: { after: fourth } });
     expect(fifth.total).toMatchObject({ method: 'sum', runs: 5 });
-    expect(fifth.total!.epsilon).toBeCloseTo(epsilon + fourth.epsilon + fifth.epsilon, 12);
+    expect(fifth.total!.epsilon).toBeCloseTo(
+      step.repeat(45).epsilonAt(delta) + fourth.epsilon + fifth.epsilon,
+      12,
+    );
   });
 
   test('with truncation, cover both sizes of the dataset, as does ε so far', async () => {
@@ -138,7 +145,7 @@ describe('the stored format', () => {
       epsilon: step.repeat(34).epsilonAt(delta),
     });
     expect(Object.keys(await reportOf({ privacy: { followedBy: [] } }))).toEqual(
-      Object.keys(after),
+      expect.arrayContaining(Object.keys(after)),
     );
   });
 

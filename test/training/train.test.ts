@@ -177,6 +177,7 @@ describe('a whole run', () => {
       model,
       data,
       settings({
+        datasetSize: 1000,
         batchSize: 100,
         steps: undefined,
         epochs: 5,
@@ -208,7 +209,7 @@ describe('a whole run', () => {
     const results = [];
     for (const form of [data, { x, y }, source]) {
       const model = dropoutModel();
-      await train(model, form, settings());
+      await train(model, form, settings({ datasetSize: 1000 }));
       results.push(weightsOf(model));
     }
     expectClose(results[1], results[0], 5);
@@ -217,8 +218,16 @@ describe('a whole run', () => {
 
   test('does not depend on the chunk size', async () => {
     const [a, b] = [linearModel(), linearModel()];
-    const first = await train(a, data, settings({ batchSize: 80, chunkSize: 10 }));
-    const second = await train(b, data, settings({ batchSize: 80, chunkSize: 200 }));
+    const first = await train(
+      a,
+      data,
+      settings({ datasetSize: 1000, batchSize: 80, chunkSize: 10 }),
+    );
+    const second = await train(
+      b,
+      data,
+      settings({ datasetSize: 1000, batchSize: 80, chunkSize: 200 }),
+    );
     expect(first.report).toEqual(second.report);
     expectClose(weightsOf(a), weightsOf(b));
   });
@@ -226,7 +235,11 @@ describe('a whole run', () => {
   test('tells onStep nothing that was computed from the data', async () => {
     const events: StepEvent[] = [];
     const onStep = (event: StepEvent): number => events.push(event);
-    const { report } = await train(linearModel(), data, settings({ batchSize: 100, onStep }));
+    const { report } = await train(
+      linearModel(),
+      data,
+      settings({ datasetSize: 1000, batchSize: 100, onStep }),
+    );
     expect(Object.keys(events[0])).toEqual(['step', 'steps', 'epsilon']);
     expect(events[5].epsilon).toBeLessThan(events[6].epsilon);
     expect(events[23].epsilon).toBe(report.epsilon);

@@ -37,7 +37,7 @@ function addSchema(program: Command): void {
         note(
           'Warning: a schema is published with the model, and ε does not cover it. Draw it from ' +
             'public data (--public), or review it: keep only ranges and categories that you could ' +
-            'state without seeing these rows, then delete its "draft" line.',
+            'state without seeing these rows, then delete its "draft" line. Until then, train refuses it.',
         );
       }
       if (flags.out === undefined) return print({ json: true }, schema, []);
@@ -67,7 +67,7 @@ function addTrain(program: Command): void {
     .addOption(
       integerOption(
         '--dataset-size <n>',
-        'a public, round number of rows or users (default: exact)',
+        'a public, round number of rows or users (default: a noisy count, for 2% of ε)',
       ),
     )
     .addOption(integerOption('--batch-size <n>', '(default: 1/20 of the data, from 64 to 4096)'))

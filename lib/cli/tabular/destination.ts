@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ConfigurationError } from '../../errors';
 
@@ -9,16 +9,17 @@ export interface DestinationFlags {
   audit?: boolean;
 }
 
-/**
- * Makes the folder, and refuses to spend the budget twice by accident. Returns the checkpoint's
- * path: it holds the key, so by default it lies beside the folder that will be handed on.
- */
-export function prepareDestination(flags: DestinationFlags): string | undefined {
-  const { out, resume, audit } = flags;
-  if (audit && (resume || flags.checkpoint !== undefined)) {
-    throw new ConfigurationError('A run with --audit has no checkpoint, and cannot be resumed.');
-  }
-  const checkpoint = flags.checkpoint ?? `${resolve(out)}.checkpoint`;
+/** It holds the key, so by default it lies beside the folder that will be handed on. */
+export function checkpointPath(flags: DestinationFlags): string | undefined {
+  if (!flags.audit) return flags.checkpoint ?? `${resolve(flags.out)}.checkpoint`;
+  if (!flags.resume && flags.checkpoint === undefined) return undefined;
+  throw new ConfigurationError('A run with --audit has no checkpoint, and cannot be resumed.');
+}
+
+/** Makes the folder, and refuses to spend the budget twice by accident. */
+export function prepareDestination(flags: DestinationFlags): void {
+  const { out, resume } = flags;
+  const checkpoint = checkpointPath({ ...flags, audit: false })!;
   const stored = existsSync(checkpoint);
   if (stored && !resume) {
     throw new ConfigurationError(
@@ -35,5 +36,6 @@ export function prepareDestination(flags: DestinationFlags): string | undefined 
     throw new ConfigurationError(`There is no checkpoint ${checkpoint} to resume from.`);
   }
   mkdirSync(out, { recursive: true });
-  return audit ? undefined : checkpoint;
+  // The model is written only once the budget is spent.
+  accessSync(out, constants.W_OK);
 }

@@ -1,20 +1,23 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as data from '../../data';
+import { type World, joinWorld } from '../../distributed';
 import { ConfigurationError } from '../../errors';
 import { key } from '../../random';
 import { type AuditSummary, type PageReport, reportPage } from '../../report-page';
 import { roundedUp, spellScore } from '../../report-page/figures';
-import { type DataSource, type Report, type Run, type StepEvent, train } from '../../training';
+import type { DataSource, Report, Run, StepEvent } from '../../training';
+import { CheckpointStore } from '../../training/checkpoint/store';
+import { trainSized } from '../../training/train';
 import { interruptible } from '../interrupt';
 import { readJson } from '../json-file';
 import type { MechanismFlags } from '../mechanism';
-import { Failure, type Printing, note, print, toJson } from '../output';
-import { type DestinationFlags, prepareDestination } from './destination';
+import { Failure, type Printing, mute, note, print, toJson } from '../output';
+import { type DestinationFlags, checkpointPath, prepareDestination } from './destination';
 import { noteMisfits } from './misfits';
 import { buildModel, saveModel } from './model';
 import { scoreOf } from './scores';
-import { type LengthFlags, scheduleOf } from './settings';
+import { type LengthFlags, leastSize, scheduleOf } from './settings';
 
 export interface TrainFlags extends Printing, MechanismFlags, LengthFlags, DestinationFlags {
   schema: string;
@@ -29,8 +32,6 @@ export interface TrainFlags extends Printing, MechanismFlags, LengthFlags, Desti
   cuda?: boolean;
   decimal?: data.CsvOptions['decimal'];
 }
-
-const MOST_CANARIES = 1000;
 
 const sourceOf = ({ length, get, fingerprint }: data.Table): DataSource => ({
   length,
@@ -75,6 +76,9 @@ function show(flags: TrainFlags, report: PageReport, audit?: AuditSummary): void
   const { epsilon, delta, unit, total, tabular } = report;
   const lines = [
     `ε = ${roundedUp(epsilon)} at δ = ${delta.toExponential()}, for adding or removing one ${unit === 'user' ? 'user' : 'row'}.`,
+    report.countEpsilon === undefined
+      ? undefined
+      : `Of that, ${roundedUp(report.countEpsilon)} paid for a noisy count of the data, which --dataset-size would save.`,
     total &&
       `All ${total.runs} runs together: ε = ${roundedUp(total.epsilon)} at δ = ${total.delta}.`,
     tabular?.validation && `Validation: ${spellScore(tabular.validation)}.`,
@@ -94,43 +98,63 @@ function show(flags: TrainFlags, report: PageReport, audit?: AuditSummary): void
   }
 }
 
+function readSchema(path: string): data.Schema {
+  const schema = data.parseSchema(readJson(path), path);
+  if (!schema.draft) return schema;
+  throw new ConfigurationError(
+    `${path} is a draft: its ranges and categories were read off a table, and would be published ` +
+      'with the model, outside ε. Keep only those that you could state without seeing the rows, ' +
+      'and delete its "draft" line. Or draft it from public data, with --public.',
+  );
+}
+
+/** Rank 0's file goes last, so that a job that is cut short here still shows as unfinished. */
+async function removeCheckpoint(path: string, world?: World): Promise<void> {
+  const store = new CheckpointStore(path, world);
+  world?.barrier();
+  if (world?.rank) await store.remove();
+  world?.barrier();
+  if (!world?.rank) await store.remove();
+}
+
 async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promise<void> {
   const { epsilon, delta, clipNorm, strategy, sampler, datasetSize, seed, out } = flags;
   if (flags.model === 'linear' && flags.hidden) {
     throw new ConfigurationError('A linear model has no --hidden layers.');
   }
   const hidden = flags.model === 'linear' ? [] : (flags.hidden ?? [32]);
-  const schema = data.parseSchema(readJson(flags.schema), flags.schema);
+  const schema = readSchema(flags.schema);
   const after = flags.after === undefined ? undefined : (readJson(flags.after) as Report);
   if (flags.cuda) await import('../../backend/cuda/index.js');
-  const checkpoint = prepareDestination(flags);
-  if (schema.draft) {
-    note(`Warning: ${flags.schema} is an unreviewed draft. ε does not cover what it reveals.`);
-  }
+  const checkpoint = checkpointPath(flags);
+  // Under mpirun, rank 0 speaks and writes for all.
+  const world = joinWorld();
+  const writes = !world?.rank;
+  if (writes) prepareDestination(flags);
+  else mute();
   const [table, held] = await loadTables(path, schema, flags, signal);
   const { userIds } = table;
-  const size = datasetSize ?? (userIds ? new Set(userIds).size : table.length);
-  if (delta * size >= 1) note(`Warning: --delta should be well below 1 / ${size}.`);
+  if (delta * (datasetSize ?? (userIds ? new Set(userIds).size : table.length)) >= 1) {
+    note(`Warning: --delta should be well below 1 / the number of ${userIds ? 'users' : 'rows'}.`);
+  }
 
   const label = data.labelOf(schema);
   const model = buildModel(schema, hidden, seed);
-  const result = await train(
+  const result = await trainSized(
     model,
     { ...sourceOf(table), userIds },
     {
-      ...scheduleOf(flags, size),
+      ...scheduleOf(flags, datasetSize ?? leastSize(flags)),
       loss: label.type === 'category' ? 'softmaxCrossEntropy' : 'meanSquaredError',
       datasetSize,
       privacy: { epsilon, delta, clipNorm, strategy, sampling: sampler, after },
       validation: held && { ...sourceOf(held), public: true },
       checkpoint: checkpoint === undefined ? undefined : { path: checkpoint },
-      audit: flags.audit
-        ? { canaries: Math.max(2, Math.min(MOST_CANARIES, Math.floor(size / 10))) }
-        : undefined,
       key: seed === undefined ? undefined : key(seed),
       onStep: noteProgress,
       signal,
     },
+    (size) => scheduleOf(flags, size),
   );
   const { steps, plannedSteps, stoppedBy, treatedAsPublic } = result.report;
   if (stoppedBy === 'signal') {
@@ -147,17 +171,19 @@ async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promis
       inputs: data.inputsOf(schema).map(({ name }) => name),
       userId: schema.userId,
       hidden,
-      draftSchema: schema.draft ?? false,
+      draftSchema: false,
       validation: held && scoreOf(schema, held, result.validation.at(-1)!),
     },
   };
   const audit = summaryOf(result);
-  await saveModel(model, out);
-  writeFileSync(join(out, 'schema.json'), toJson(schema));
-  writeFileSync(join(out, 'report.json'), toJson(report));
-  writeFileSync(join(out, 'report.html'), await reportPage(report, audit));
-  if (checkpoint) rmSync(checkpoint);
-  show(flags, report, audit);
+  if (writes) {
+    await saveModel(model, out);
+    writeFileSync(join(out, 'schema.json'), toJson(schema));
+    writeFileSync(join(out, 'report.json'), toJson(report));
+    writeFileSync(join(out, 'report.html'), await reportPage(report, audit));
+  }
+  if (checkpoint) await removeCheckpoint(checkpoint, world);
+  if (writes) show(flags, report, audit);
 }
 
 export function trainOnTable(path: string, flags: TrainFlags): Promise<void> {

@@ -1,15 +1,15 @@
 import { createHmac } from 'node:crypto';
 import { ConfigurationError } from '../../errors';
 import { type ExportedKey, type Key, exportKey } from '../../random';
-import { bufferCount } from '../../strategies';
+import type { Spent } from '../history/spent';
 import type { LearnerState } from '../learner';
-import { type Choice, matrixOf } from '../plan/choice';
-import type { Request } from '../plan/request';
+import type { Choice } from '../plan/choice';
+import type { Size } from '../size';
 import type { ValidationResult } from '../validation';
-import { MAX_FILE_BYTES, readCheckpointFile } from './file';
-import { type RunSettings, differences } from './settings';
+import { type Likeness, isAlike } from './likeness';
+import { type RunSettings, canonical, differences } from './settings';
 
-/** What stays the same throughout a run. */
+/** What stays the same throughout a run. A file of version 1 lacks the optional parts. */
 export interface RunIdentity {
   readonly settings: RunSettings;
   /** A digest of the training data. */
@@ -17,6 +17,10 @@ export interface RunIdentity {
   readonly key: ExportedKey;
   /** The price, whose process holds the strategy's coefficients. Resuming does not recompute it. */
   readonly choice: Choice;
+  readonly size?: Size;
+  /** The runs that this one is added to. The weights that it restores were shaped by no others. */
+  readonly earlier?: readonly Spent[];
+  readonly likeness?: Likeness;
 }
 
 export interface Checkpoint extends RunIdentity {
@@ -26,9 +30,6 @@ export interface Checkpoint extends RunIdentity {
   readonly validation: ValidationResult[];
 }
 
-/** The weights, the slots of the largest optimizer, and their average. */
-const COPIES_OF_WEIGHTS = 5;
-
 function refuse(path: string, reason: string): never {
   throw new ConfigurationError(
     `The checkpoint ${path} belongs to another run: ${reason}. Going on would use its noise for ` +
@@ -36,38 +37,34 @@ function refuse(path: string, reason: string): never {
   );
 }
 
-/** The checkpoint at `path`, if there is one. It must be of a run with these settings. */
-export async function openCheckpoint(
+export function checkSameSettings(
   path: string,
+  stored: Checkpoint,
   settings: RunSettings,
   key: Key | undefined,
-): Promise<Checkpoint | undefined> {
-  const checkpoint = (await readCheckpointFile(path)) as Checkpoint | undefined;
-  if (!checkpoint) return undefined;
-  const changed = differences(checkpoint.settings, settings);
-  if (key && exportKey(key).hex !== checkpoint.key.hex) changed.push('key differs');
-  return changed.length > 0 ? refuse(path, changed.join('; ')) : checkpoint;
+): void {
+  // `onStep` may have changed the optimizer, which is then the same as it began or as it stopped.
+  const asStopped = settings.optimizer === canonical(stored.state.optimizer.optimizer);
+  const before = { ...stored.settings, ...(asStopped && { optimizer: settings.optimizer }) };
+  const changed = differences(before, settings);
+  if (key && exportKey(key).hex !== stored.key.hex) changed.push('key differs');
+  if (changed.length > 0) refuse(path, changed.join('; '));
+}
+
+export function checkSameProblem(
+  path: string,
+  stored: Checkpoint,
+  data: string,
+  likeness: Likeness,
+): void {
+  if (stored.data !== data) refuse(path, 'the data differs');
+  if (stored.likeness && !isAlike(stored.likeness, likeness)) {
+    refuse(path, 'the model is connected differently, or it or the loss computes other values');
+  }
 }
 
 /** Names the run in a ledger. It is keyed, so it tells nothing of the data or of the key. */
 export function bindingOf({ key, settings, data }: RunIdentity): string {
   const run = JSON.stringify(['ledger binding', settings, data]);
   return createHmac('sha256', key.hex).update(run).digest('hex');
-}
-
-export function checkSameData(path: string, checkpoint: Checkpoint, data: string): void {
-  if (checkpoint.data !== data) refuse(path, 'the data differs');
-}
-
-/** Optimizer slots and noise buffers appear only once steps are taken, so the size is foreseen. */
-export function checkCheckpointSize(request: Request, choice: Choice): void {
-  const streams = request.privacy.secondMoments ? 2 : 1;
-  const buffers = choice.strategy ? streams * bufferCount(matrixOf(choice)) : 0;
-  const bytes = 4 * request.parameterCount! * (COPIES_OF_WEIGHTS + buffers);
-  if (bytes > MAX_FILE_BYTES) {
-    throw new ConfigurationError(
-      `A checkpoint holds up to 2 GiB, and this run's may need ${bytes} bytes. ` +
-        'Use a strategy with fewer buffers, or train without a checkpoint.',
-    );
-  }
 }

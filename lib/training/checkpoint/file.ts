@@ -7,7 +7,8 @@ import { ConfigurationError, FormatError } from '../../errors';
 
 // A file is MAGIC, the version as a little-endian uint32, the SHA-256 of the body, and the body.
 const MAGIC = Buffer.from('hushgrad checkpoint\n');
-const VERSION = 1;
+/** Version 2 adds fields to the body, so version 1 is read as it is. */
+const VERSION = 2;
 const DIGEST_START = MAGIC.length + 4;
 const BODY_START = DIGEST_START + 32;
 /** Node reads no larger file in one piece. */
@@ -33,16 +34,31 @@ ARRAYS.forEach(([Kind, is], type) =>
 
 const sha256 = (bytes: Uint8Array): Buffer => createHash('sha256').update(bytes).digest();
 
+// One fixed name, so that a copy of the key left by a killed process is removed by the next.
+const partialOf = (path: string): string => `${path}.partial`;
+
 /** Replaces the file in one step, so that a crash leaves either the old contents or the new. */
 async function replaceFile(path: string, parts: Uint8Array[]): Promise<void> {
-  // One fixed name, so that a copy of the key left by a killed process is removed by the next.
+  const partial = partialOf(path);
   // It is created afresh because an existing file would keep its permissions.
-  const partial = `${path}.partial`;
   await rm(partial, { force: true });
-  await writeFile(partial, parts, { flag: 'wx', mode: 0o600 });
-  await flush(partial);
-  await rename(partial, path);
+  try {
+    await writeFile(partial, parts, { flag: 'wx', mode: 0o600 });
+    await flush(partial);
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true });
+    throw error;
+  }
   await flush(dirname(path));
+}
+
+export async function removeCheckpointFile(path: string): Promise<void> {
+  for (const name of [partialOf(path), path]) await rm(name, { force: true });
+}
+
+export function cannotWrite(path: string, cause: Error): never {
+  throw new ConfigurationError(`Cannot write the checkpoint ${path}: ${cause.message}`, { cause });
 }
 
 async function flush(path: string): Promise<void> {
@@ -58,11 +74,7 @@ export async function writeCheckpointFile(path: string, contents: object): Promi
   const header = Buffer.concat([MAGIC, Buffer.alloc(4), sha256(body)]);
   header.writeUInt32LE(VERSION, MAGIC.length);
 
-  await replaceFile(path, [header, body]).catch((cause: Error) => {
-    throw new ConfigurationError(`Cannot write the checkpoint ${path}: ${cause.message}`, {
-      cause,
-    });
-  });
+  await replaceFile(path, [header, body]).catch((cause: Error) => cannotWrite(path, cause));
 }
 
 /** The contents of a checkpoint, or undefined when there is no such file. */
@@ -84,9 +96,9 @@ export async function readCheckpointFile(path: string): Promise<unknown> {
     refuse('is not a hushgrad checkpoint, or is cut short');
   }
   const version = bytes.readUInt32LE(MAGIC.length);
-  if (version !== VERSION) {
+  if (version < 1 || version > VERSION) {
     throw new FormatError(
-      `${path} has checkpoint format ${version}, and this release reads format ${VERSION}. ` +
+      `${path} has checkpoint format ${version}, and this release reads formats 1 to ${VERSION}. ` +
         'It was left as it is. Resume with the release that wrote it.',
     );
   }

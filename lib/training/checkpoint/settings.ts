@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type * as tf from '@tensorflow/tfjs';
 import { describeOptimizer } from '../../optimizers';
+import type { Series } from '../history/series';
 import type { Trainee } from '../model';
 import type { TrainOptions } from '../options';
-import type { Request } from '../plan/request';
-import type { Series } from '../series';
+import type { CheckedPrivacy } from '../plan/privacy';
 
 /** Each setting that shapes the updates or the report, as text. One that was left out is absent. */
 export type RunSettings = Readonly<Record<string, string>>;
@@ -12,7 +12,7 @@ export type RunSettings = Readonly<Record<string, string>>;
 const LONGEST_TEXT = 200;
 
 /** JSON that does not depend on the order of keys. A function stands as its source. */
-function canonical(value: unknown): string {
+export function canonical(value: unknown): string {
   const text = JSON.stringify(value, (_, part: unknown) => {
     if (typeof part === 'function') return String(part);
     if (typeof part !== 'object' || part === null || Array.isArray(part)) return part;
@@ -24,11 +24,11 @@ function canonical(value: unknown): string {
 
 export function settingsOf(
   model: Trainee,
-  request: Request,
+  checked: CheckedPrivacy,
   options: TrainOptions,
-  { spent, declared }: Series,
+  { after, declared }: Series,
 ): RunSettings {
-  const { clipNorm, strategy, ...privacy } = request.privacy;
+  const { clipNorm, strategy, ...privacy } = checked;
   const shapes = (variables: tf.Variable[]): number[][] => variables.map(({ shape }) => shape);
   const resolved = {
     ...privacy,
@@ -40,8 +40,8 @@ export function settingsOf(
             variables: group.variables.map((variable) => model.variables.indexOf(variable)),
           }))
         : clipNorm,
-    after: spent,
-    followedBy: declared,
+    after: after && { unit: after.unit, total: after.total, followedBy: after.followedBy },
+    followedBy: declared?.processes,
   };
   const settings: [string, unknown][] = [
     ['model', [model.architecture(), shapes(model.variables), shapes(model.frozen)]],

@@ -138,19 +138,30 @@ export async function openDataset(
   return isSource(data) ? openSource(owner, data, signature) : openTable(owner, data, signature);
 }
 
+/** The values of every row, some consecutive rows at a time. */
+export async function* scan(
+  dataset: Dataset,
+  signal?: AbortSignal,
+): AsyncIterable<{ start: number; rows: number; columns: tf.TypedArray[] }> {
+  const width = dataset.specs.reduce((sum, { shape }) => sum + tf.util.sizeFromShape(shape), 0);
+  const stride = Math.ceil(VALUES_PER_SCAN / width);
+  for (let start = 0; start < dataset.rows; start += stride) {
+    await setImmediate();
+    signal?.throwIfAborted();
+    const rows = Math.min(stride, dataset.rows - start);
+    const tensors = await dataset.read(consecutive(start, start + rows));
+    yield { start, rows, columns: await Promise.all(tensors.map((tensor) => tensor.data())) };
+    tf.dispose(tensors);
+  }
+}
+
 /** A digest that changes when any value of the data does. */
 export async function hashDataset(dataset: Dataset, signal?: AbortSignal): Promise<string> {
   const { rows, specs, fingerprint } = dataset;
   const hash = createHash('sha256').update(JSON.stringify([rows, specs, fingerprint]));
   if (fingerprint !== undefined) return hash.digest('hex');
-  const width = specs.reduce((sum, { shape }) => sum + tf.util.sizeFromShape(shape), 0);
-  const stride = Math.ceil(VALUES_PER_SCAN / width);
-  for (let start = 0; start < rows; start += stride) {
-    await setImmediate();
-    signal?.throwIfAborted();
-    const tensors = await dataset.read(consecutive(start, Math.min(rows, start + stride)));
-    for (const tensor of tensors) hash.update(await tensor.data());
-    tf.dispose(tensors);
+  for await (const { columns } of scan(dataset, signal)) {
+    for (const values of columns) hash.update(values);
   }
   return hash.digest('hex');
 }

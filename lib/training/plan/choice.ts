@@ -66,7 +66,7 @@ function* compare(request: Request): Task<Choice> {
   const buffers = Math.floor((privacy.memoryLimit ?? DEFAULT_MEMORY_LIMIT) / bufferBytes);
 
   function* enter(mechanism: string, kind: Sampling['kind'], strategy?: Strategy): Task<Entry> {
-    const pricing = yield* price(schemeOf(request, strategy, { kind }), privacy);
+    const pricing = yield* price(schemeOf(request, strategy, { kind }), request);
     const { noiseMultiplier, expectedBatchSize } = pricing;
     const matrix = matrixOf(pricing);
     const variance = expectedError(matrix, workload?.(matrix.steps));
@@ -125,5 +125,5 @@ function unbanded(bandwidth: number, buffers: number): [string, Strategy][] {
 export function choose(request: Request): Task<Choice> {
   const { privacy } = request;
   if (privacy.strategy === 'auto') return compare(request);
-  return price(schemeOf(request, privacy.strategy, privacy.sampling), privacy);
+  return price(schemeOf(request, privacy.strategy, privacy.sampling), request);
 }

@@ -20,8 +20,19 @@ export function limitSampler(sampler: Sampler, steps: number): Sampler {
   };
 }
 
+/** The data of every sum that a plan has released. A clone or a reshape has the same. */
+const released = new WeakSet<object>();
+
+function refuseRepeat(what: string): never {
+  throw new ConfigurationError(
+    `${what} A second release of one batch is not sampled afresh, and costs more than the plan ` +
+      "paid. Clip and release each of the sampler's batches exactly once.",
+  );
+}
+
 /** `noise`, refusing any release that the plan did not pay for. */
-export function limitNoise(noise: Noise, steps: number, adaptive: boolean): Noise {
+export function limitNoise(noise: Noise, sampler: Sampler, adaptive: boolean): Noise {
+  const { steps } = sampler;
   return {
     get position() {
       return noise.position;
@@ -36,7 +47,18 @@ export function limitNoise(noise: Noise, steps: number, adaptive: boolean): Nois
             "Set privacy.clipping to 'adaptive', and use plan.clippedGrad.",
         );
       }
-      return noise.add(clipped);
+      const sums = [clipped, clipped?.secondMoments].flatMap((sum) =>
+        Object.values(sum?.grads ?? {}),
+      );
+      if (sums.some((sum) => released.has(sum?.dataId))) {
+        refuseRepeat('This clipped sum has had noise added before.');
+      }
+      if (sampler.position > 0 && noise.position >= sampler.position) {
+        refuseRepeat('Every batch that the sampler has given has been released.');
+      }
+      const noised = noise.add(clipped);
+      for (const { dataId } of sums) released.add(dataId);
+      return noised;
     },
     state: () => noise.state(),
     restore: (state) => noise.restore(state),

@@ -86,7 +86,13 @@ export class Plan {
   readonly #privacy: CheckedPrivacy;
   readonly #key: Key;
   readonly #pool?: CountPool;
+  readonly #datasetSize: number;
   #clippers = 0;
+
+  /** @internal */
+  static datasetSizeOf(plan: Plan): number {
+    return plan.#datasetSize;
+  }
 
   /** @internal */
   constructor(
@@ -126,8 +132,9 @@ export class Plan {
       samplerOf(choice, process, { datasetSize: records, key: samplerKey }, { unsafeDeviceDraws }),
       steps,
     );
-    this.noise = limitNoise(noise, steps, privacy.clipping.kind === 'adaptive');
+    this.noise = limitNoise(noise, this.sampler, privacy.clipping.kind === 'adaptive');
     this.#privacy = privacy;
+    this.#datasetSize = datasetSize;
     this.#key = ownKey;
     this.#pool = team && countPoolOf(team.world);
     Object.freeze(this);

@@ -19,6 +19,10 @@ export interface Request extends Readonly<Length> {
   readonly parameterCount?: number;
   /** The number of ranks, where each samples the whole dataset on its own. */
   readonly workers?: number;
+  /** The pure ε of a noisy count behind `datasetSize`, to be paid from the budget. */
+  readonly countEpsilon?: number;
+  /** Whether δ must also cover the probability that a Monte Carlo bound is wrong, as in a ledger. */
+  readonly failureWithinDelta?: boolean;
 }
 
 const MAX_STEPS = 1e9;

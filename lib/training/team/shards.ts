@@ -1,26 +1,102 @@
+// A record on two ranks would be sampled and clipped twice, and so move a sum by twice the bound.
 import { createHash, randomBytes } from 'node:crypto';
+import { binomialCdf } from '../../auditing/distributions';
 import type { World } from '../../distributed';
 import { ConfigurationError } from '../../errors';
+import { type Dataset, scan } from '../data/dataset';
 
-const digestOf = (id: string): bigint =>
-  createHash('sha256').update(id, 'utf16le').digest().readBigUInt64LE();
+/** How rarely shards of different people, dealt at random, look like shards that overlap. */
+const FALSE_ALARMS = 1e-6;
 
-/** A user on two ranks would be sampled and clipped twice, and so move a sum by twice the bound. */
-export function checkUsersApart(world: World, ids: readonly string[], datasetSize: number): void {
-  const own = new Set(ids.map(digestOf));
+/** How often each digest occurs. */
+type Tally = { own: number; elsewhere: number }[];
+
+const shortened = (hash: ReturnType<typeof createHash>): bigint => hash.digest().readBigUInt64LE();
+
+/** For each distinct one of this rank's digests, how often it is here and on the other ranks. */
+function tally(world: World, digests: BigUint64Array, datasetSize: number): Tally {
   // Random padding to a multiple of the public size keeps the shard's size out of the message.
-  const length = datasetSize * Math.ceil(own.size / datasetSize);
+  const length = datasetSize * Math.ceil(digests.length / datasetSize);
   const padded = new BigUint64Array(Uint8Array.from(randomBytes(8 * length)).buffer);
-  padded.set([...own]);
+  padded.set(digests);
   padded.sort();
-  let shared = false;
+  const distinct: bigint[] = [];
+  const counts: Tally = [];
+  for (const digest of digests.sort()) {
+    if (digest === distinct.at(-1)) counts[counts.length - 1].own++;
+    else if (distinct.push(digest)) counts.push({ own: 1, elsewhere: 0 });
+  }
   for (let root = 0; root < world.size; root++) {
     const theirs = world.broadcast(padded, root);
-    shared ||= root !== world.rank && theirs.some((digest) => own.has(digest));
+    if (root === world.rank) continue;
+    let at = 0;
+    for (const digest of theirs) {
+      while (distinct[at] < digest) at++;
+      if (distinct[at] === digest) counts[at].elsewhere++;
+    }
   }
-  if (world.any(shared)) {
+  return counts;
+}
+
+export function checkUsersApart(world: World, ids: readonly string[], datasetSize: number): void {
+  const digestOf = (id: string): bigint => shortened(createHash('sha256').update(id, 'utf16le'));
+  const counts = tally(world, BigUint64Array.from(ids, digestOf), datasetSize);
+  if (world.any(counts.some(({ elsewhere }) => elsewhere > 0))) {
     throw new ConfigurationError(
       "With 'sharded' data, all of a user's rows must be on one rank. Divide the data by user id.",
+    );
+  }
+}
+
+async function rowDigests(dataset: Dataset, signal?: AbortSignal): Promise<BigUint64Array> {
+  const digests = new BigUint64Array(dataset.rows);
+  for await (const { start, rows, columns } of scan(dataset, signal)) {
+    for (let row = 0; row < rows; row++) {
+      const hash = createHash('sha256');
+      for (const values of columns) {
+        const width = values.length / rows;
+        hash.update(values.subarray(row * width, (row + 1) * width));
+      }
+      digests[start + row] = shortened(hash);
+    }
+  }
+  return digests;
+}
+
+/**
+ * Whether rows that two ranks share are more than chance. Different people can have equal rows, but
+ * then equal rows also meet within a shard, at a rate that follows from its `share` of the data.
+ */
+export function isOverlap(counts: Tally, share: number, repeatsAnywhere: boolean): boolean {
+  if (counts.every(({ elsewhere }) => elsewhere === 0)) return false;
+  if (!repeatsAnywhere) return true;
+  // Of the rows that occur exactly twice, once or both times on this rank.
+  const pairs = counts.filter(({ own, elsewhere }) => own + elsewhere === 2);
+  const within = pairs.filter(({ own }) => own === 2).length;
+  const copied = counts.every(({ own, elsewhere }) => elsewhere > 0 && elsewhere % own === 0);
+  const varied = new Set(counts.map(({ own }) => own)).size > 1;
+  return (
+    (copied && varied) || binomialCdf(within, pairs.length, share / (2 - share)) < FALSE_ALARMS
+  );
+}
+
+/** Examples have no ids, so their contents stand in. A source with a fingerprint is not read. */
+export async function checkRowsApart(
+  world: World,
+  dataset: Dataset,
+  datasetSize: number,
+  signal?: AbortSignal,
+): Promise<void> {
+  const isRead = dataset.fingerprint === undefined;
+  const digests = isRead ? await rowDigests(dataset, signal) : new BigUint64Array(0);
+  const counts = tally(world, digests, datasetSize);
+  const repeats = world.any(counts.some(({ own }) => own > 1));
+  const share = Math.min(1 / world.size, dataset.rows / datasetSize);
+  if (world.any(isOverlap(counts, share, repeats))) {
+    throw new ConfigurationError(
+      "Two ranks hold some of the same rows, but 'sharded' data must have each record on one rank " +
+        "only. Give each rank its own part, or use 'replicated'. If the equal rows are different " +
+        "people's, say so with userIds.",
     );
   }
 }

@@ -2,13 +2,14 @@ import { createHash } from 'node:crypto';
 import * as tf from '@tensorflow/tfjs';
 import type { World } from '../../distributed';
 import { ConfigurationError } from '../../errors';
+import { describeOptimizer, optimizerDigest } from '../../optimizers';
 import { type Key, exportKey, importKey } from '../../random';
 import { type RunSettings, differences } from '../checkpoint/settings';
+import type { Dataset } from '../data/dataset';
 import type { Trainee } from '../model';
 import type { TrainOptions } from '../options';
-import { RankCheckpoints } from './checkpoints';
 import type { DistributedOptions } from './options';
-import { checkUsersApart } from './shards';
+import { checkRowsApart, checkUsersApart } from './shards';
 
 function refuse(difference: string): never {
   throw new ConfigurationError(`The ranks do not agree: ${difference}.`);
@@ -16,30 +17,55 @@ function refuse(difference: string): never {
 
 const weightsOf = ({ variables, frozen }: Trainee): tf.Variable[] => [...variables, ...frozen];
 
+/** Of a weight's norm. */
+const ROUNDING = 1e-4;
+
+function digestOf(model: Trainee, context = ''): string {
+  const hash = createHash('sha256').update(context);
+  for (const weight of weightsOf(model)) hash.update(weight.dataSync());
+  return hash.digest('hex');
+}
+
+function isFar(own: tf.TypedArray, first: tf.TypedArray): boolean {
+  let [distance, norm] = [0, 0];
+  first.forEach((value, i) => {
+    if (!Object.is(value, own[i])) distance += (value - own[i]) ** 2;
+    if (Number.isFinite(value)) norm += value ** 2;
+  });
+  return !(distance <= ROUNDING ** 2 * norm);
+}
+
+function assign(weight: tf.Variable, values: tf.TypedArray): void {
+  tf.tidy(() => void weight.assign(tf.tensor(values, weight.shape, weight.dtype)));
+}
+
 /** The ranks of one run. Every rank calls the same methods in the same order. */
 export class Team {
   readonly data: Required<DistributedOptions>['data'];
-  readonly checkpoints: RankCheckpoints;
-  private stoppable = false;
+  /** Whether any rank's own code may stop the run, or change it, between two steps. */
+  private steered = false;
 
   constructor(
     readonly world: World,
     private readonly options: TrainOptions,
   ) {
     this.data = options.distributed?.data ?? 'replicated';
-    this.checkpoints = new RankCheckpoints(world);
+  }
+
+  get layout(): { ranks: number; data: string } {
+    return { ranks: this.world.size, data: this.data };
   }
 
   /** Compares all that decides the plan, or the order of the collectives. */
-  agreeOnSettings(settings: RunSettings, unit: string): void {
-    const { checkpoint, signal } = this.options;
+  agreeOnSettings(settings: RunSettings): void {
+    const { checkpoint, signal, onStep } = this.options;
     const saving = checkpoint ? `every ${checkpoint.everySteps ?? 'epoch'}` : 'not set';
-    const all = this.world.gather<RunSettings>({ ...settings, unit, checkpoint: saving });
+    const all = this.world.gather<RunSettings>({ ...settings, checkpoint: saving });
     all.forEach((theirs, rank) => {
       const changed = differences(all[0], theirs);
       if (changed.length > 0) refuse(`from rank 0 to rank ${rank}, ${changed.join('; ')}`);
     });
-    this.stoppable = this.world.any(signal !== undefined);
+    this.steered = this.world.any(signal !== undefined || onStep !== undefined);
   }
 
   /** Rank 0's result, since a Monte Carlo bound or an optimised strategy can differ by machine. */
@@ -58,7 +84,12 @@ export class Team {
   }
 
   /** `digest` is of this rank's data. */
-  agreeOnData(digest: string, userIds: readonly string[] | undefined, datasetSize: number): void {
+  async agreeOnData(
+    digest: string,
+    dataset: Dataset,
+    userIds: readonly string[] | undefined,
+    datasetSize: number,
+  ): Promise<void> {
     const distinct = new Set(this.world.gather(digest)).size;
     if (this.data !== 'sharded') {
       if (distinct > 1) refuse("their data differs. For shards, set distributed.data to 'sharded'");
@@ -69,24 +100,41 @@ export class Team {
       );
     } else if (userIds) {
       checkUsersApart(this.world, userIds, datasetSize);
+    } else {
+      await checkRowsApart(this.world, dataset, datasetSize, this.options.signal);
     }
   }
 
   /** Random initialisers differ by process, so all start from rank 0's weights. */
   copyWeights(model: Trainee): void {
     for (const weight of weightsOf(model)) {
-      const values = this.world.broadcast(weight.dataSync());
-      tf.tidy(() => void weight.assign(tf.tensor(values, weight.shape, weight.dtype)));
+      assign(weight, this.world.broadcast(weight.dataSync()));
     }
   }
 
+  private same(text: string): boolean {
+    return new Set(this.world.gather(text)).size === 1;
+  }
+
   /** The last check before the first step, on what each rank really holds. */
-  agreeOnStart(model: Trainee, key: Key, plan: object): void {
-    const hash = createHash('sha256').update(JSON.stringify([exportKey(key), plan]));
-    for (const weight of weightsOf(model)) hash.update(weight.dataSync());
-    if (new Set(this.world.gather(hash.digest('hex'))).size > 1) {
+  agreeOnStart(model: Trainee, optimizer: tf.Optimizer, key: Key, plan: object): void {
+    if (!this.same(digestOf(model, JSON.stringify([exportKey(key), plan])))) {
       refuse('their plans, keys or initial weights differ');
     }
+    if (!this.same(optimizerDigest(optimizer))) {
+      refuse('their optimizers have taken different steps. Give every rank a new one');
+    }
+  }
+
+  /** Ranks on different processors can round apart, which is mended. More than that is an error. */
+  agreeOnWeights(model: Trainee): void {
+    if (this.same(digestOf(model))) return;
+    const weights = weightsOf(model);
+    const first = weights.map((weight) => this.world.broadcast(weight.dataSync()));
+    if (this.world.any(weights.some((weight, i) => isFar(weight.dataSync(), first[i])))) {
+      refuse('their weights have moved apart. Whatever changes the model must do so on every rank');
+    }
+    weights.forEach((weight, i) => assign(weight, first[i]));
   }
 
   /** The records that this rank clips, of those that its sampler drew. */
@@ -94,8 +142,20 @@ export class Team {
     return this.data === 'replicated' ? drawn.slice(...this.world.span(drawn.length)) : drawn;
   }
 
-  /** A signal on any rank stops all at the same step. */
-  stopped(): boolean {
-    return this.stoppable && this.world.any(this.options.signal?.aborted ?? false);
+  agreeOnOptimizer(optimizer: tf.Optimizer): void {
+    const all = this.world.gather(JSON.stringify(describeOptimizer(optimizer)));
+    const other = all.findIndex((theirs) => theirs !== all[0]);
+    if (other < 0) return;
+    refuse(
+      `rank 0 has the optimizer ${all[0]}, and rank ${other} has ${all[other]}. Change the ` +
+        'learning rate on every rank',
+    );
+  }
+
+  /** A signal on any rank stops all at the same step. Otherwise all must take the same one. */
+  stopped(optimizer: tf.Optimizer): boolean {
+    if (!this.steered) return false;
+    this.agreeOnOptimizer(optimizer);
+    return this.world.any(this.options.signal?.aborted ?? false);
   }
 }

@@ -1,0 +1,118 @@
+// What a model does, beyond the layers and the source text that the settings record. A digest of the
+// traced graph would be exact, but would change with every release that lowers a kernel differently.
+import { createHash } from 'node:crypto';
+import * as tf from '@tensorflow/tfjs';
+import { UnsupportedModelError } from '../../errors';
+import { interpreter } from '../../graph/interpreter';
+import { trace } from '../../transform/trace';
+import type { Dataset } from '../data/dataset';
+import type { Trainee } from '../model';
+import type { Objective } from '../objective';
+import type { TrainOptions } from '../options';
+
+export interface Likeness {
+  /** A digest of which layer feeds which. */
+  readonly wiring: string;
+  /** Outputs on made-up rows and weights. There are none for a model that is random at inference. */
+  readonly responses: Float32Array[];
+}
+
+// These, and `madeUp`, are part of the checkpoint's format.
+const ROWS = 3;
+const VALUES_KEPT = 64;
+/** Of an output's largest value. Another processor or backend differs by far less. */
+const TOLERANCE = 1e-3;
+
+/** Values spread evenly over [low, high), in an order that depends on `seed`. */
+function madeUp(shape: readonly number[], seed: number, low: number, high: number): tf.Tensor {
+  const values = new Float32Array(tf.util.sizeFromShape([...shape]));
+  for (let i = 0, state = Math.imul(seed + 1, 0x9e3779b9); i < values.length; i++) {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    values[i] = low + ((high - low) * state) / 2 ** 32;
+  }
+  return tf.tensor(values, [...shape]);
+}
+
+/** Matrices keep a signal's size, and vectors are positive, as a stored variance must be. */
+function madeUpWeight({ shape, size }: tf.Variable, seed: number): tf.Tensor {
+  if (shape.length < 2) return madeUp(shape, seed, 0.1, 0.6);
+  const reach = Math.sqrt((2 * shape[shape.length - 1]) / size);
+  return madeUp(shape, seed, -reach, reach);
+}
+
+function responsesOf(
+  model: Trainee,
+  objective: Objective,
+  dataset: Dataset,
+  { loss, views }: TrainOptions,
+): Float32Array[] {
+  const specs = dataset.specs.map(({ shape, dtype }, column) => ({
+    shape: [1, ...shape.slice(views && column < dataset.inputs ? 1 : 0)],
+    dtype,
+  }));
+  // A named loss is known by its name, and a later release may mend it.
+  const ownLoss = [loss].flat().some((each) => typeof each === 'function');
+  const respond = (row: tf.Tensor[]): tf.Tensor[] => [
+    ...model.predict(row.slice(0, dataset.inputs), () => undefined, false).outputs,
+    ...(ownLoss ? [objective.scores(dataset, row).loss] : []),
+  ];
+  const traced = trace(respond, specs);
+  if (traced.draws.size > 0) return [];
+  const inputs = [...traced.arguments, ...traced.captured.keys()];
+  const evaluate = interpreter(inputs, traced.outputs, 'throw');
+  const weights = [...model.variables, ...model.frozen];
+  const responses: Float32Array[] = [];
+  tf.tidy(() => {
+    const captured = [...traced.captured.values()].map((tensor) => {
+      const position = weights.indexOf(tensor as tf.Variable);
+      const isWeight = position >= 0 && tensor.dtype === 'float32';
+      return isWeight ? madeUpWeight(weights[position], position) : tensor;
+    });
+    for (let row = 0; row < ROWS; row++) {
+      // As a token, each input is 0 or 1. So is each target, and no position is masked.
+      const columns = specs.map(({ shape, dtype }, column) => {
+        const seed = -2 - row - ROWS * column;
+        if (column < dataset.inputs) return madeUp(shape, seed, -0.9, 1.9).cast(dtype);
+        const isMask = column === dataset.inputs + dataset.targets;
+        return madeUp(shape, seed, Number(isMask), 1.99).floor().cast(dtype);
+      });
+      for (const output of evaluate([...columns, ...captured])) {
+        const values = output.dataSync();
+        const length = Math.min(VALUES_KEPT, values.length);
+        const spaced = (_: unknown, i: number): number =>
+          values[Math.floor(((i + 0.5) * values.length) / length)];
+        responses.push(Float32Array.from({ length }, spaced));
+      }
+    }
+  });
+  return responses;
+}
+
+export function wiringDigest(model: Trainee): string {
+  return createHash('sha256').update(JSON.stringify(model.wiring())).digest('hex');
+}
+
+export function likenessOf(...subject: Parameters<typeof responsesOf>): Likeness {
+  const wiring = wiringDigest(subject[0]);
+  try {
+    return { wiring, responses: responsesOf(...subject) };
+  } catch (error) {
+    // Training needs only the model's training mode to be traceable.
+    if (error instanceof UnsupportedModelError) return { wiring, responses: [] };
+    throw error;
+  }
+}
+
+function isClose(before: Float32Array, now: Float32Array): boolean {
+  const slack = TOLERANCE * Math.max(1e-3, ...before.filter(Number.isFinite).map(Math.abs));
+  const matches = (value: number, i: number): boolean =>
+    Number.isFinite(value) ? Math.abs(value - now[i]) <= slack : !Number.isFinite(now[i]);
+  return before.length === now.length && before.every(matches);
+}
+
+export function isAlike(before: Likeness, now: Likeness): boolean {
+  return (
+    before.wiring === now.wiring &&
+    before.responses.every((values, i) => isClose(values, now.responses[i] ?? []))
+  );
+}

@@ -1,0 +1,49 @@
+// Optimizer slots and noise buffers appear only once steps are taken, so their size is foreseen.
+import { statSync, statfsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../errors';
+import { slotCount } from '../../optimizers';
+import { bufferCount } from '../../strategies';
+import type { Trainee } from '../model';
+import type { TrainOptions } from '../options';
+import { type Choice, matrixOf } from '../plan/choice';
+import { MAX_FILE_BYTES } from './file';
+
+/** For the settings, the process and the scores. */
+const SPARE_BYTES = 2 ** 16;
+
+const bytesOf = (variables: readonly tf.Variable[]): number =>
+  variables.reduce((bytes, { size }) => bytes + 4 * size, 0);
+
+/** The size that one rank's checkpoint will reach. */
+export function foreseenBytes(
+  model: Trainee,
+  { optimizer, weightAverage, privacy }: TrainOptions,
+  choice: Choice,
+  ranks: number,
+): number {
+  const streams = privacy.secondMoments ? 2 : 1;
+  const buffers = choice.strategy ? (streams * bufferCount(matrixOf(choice))) / ranks : 0;
+  const copies = 1 + slotCount(optimizer) + (weightAverage ? 1 : 0) + buffers;
+  return Math.ceil(copies * bytesOf(model.variables)) + bytesOf(model.frozen) + SPARE_BYTES;
+}
+
+export function checkRoom(path: string, bytes: number): void {
+  if (bytes > MAX_FILE_BYTES) {
+    throw new ConfigurationError(
+      `A checkpoint holds up to 2 GiB, and this run's may need ${bytes} bytes. Use a smaller ` +
+        'model or a strategy with fewer buffers, or train without a checkpoint.',
+    );
+  }
+  const { bavail, bsize, blocks } = statfsSync(dirname(path));
+  // The old file stands while the new one is written.
+  const needed = 2 * bytes - (statSync(path, { throwIfNoEntry: false })?.size ?? 0);
+  // A file system that does not know its size gives no blocks.
+  if (blocks > 0 && bavail * bsize < needed) {
+    throw new ConfigurationError(
+      `The checkpoint ${path} needs ${needed} more bytes, and its disk has ${bavail * bsize}. ` +
+        'Make room, or choose another path.',
+    );
+  }
+}

@@ -1,0 +1,90 @@
+import { ConfigurationError } from '../../errors';
+import { isScheduled } from '../../ledger/runs';
+import { type Key, importKey, keyOrSecret, purposeKey } from '../../random';
+import { leastSizeUnderAudit } from '../audit';
+import { type Checkpoint, checkSameSettings } from '../checkpoint/checkpoint';
+import { CheckpointStore } from '../checkpoint/store';
+import { latest, lineageOf } from '../history/lineage';
+import { openList } from '../history/series';
+import type { Spent } from '../history/spent';
+import { distinct, runsIn } from '../history/total';
+import type { TrainOptions } from '../options';
+import { type Size, noisyCount } from '../size';
+import { type Resolved, runSettings } from './resolve';
+
+/** Options that follow from the size, for a caller who cannot know it beforehand. */
+export type Resize = (datasetSize: number) => Partial<TrainOptions>;
+
+/** A run that knows its past: its checkpoint, the runs before it, its key and its size. */
+export interface Opened extends Resolved {
+  readonly store?: CheckpointStore;
+  readonly stored?: Checkpoint;
+  /** The runs in `privacy.after` and in the weights. Some may protect another unit. */
+  readonly earlier: readonly Spent[];
+  /** Those of `earlier` that this run can be added to. */
+  readonly summed: readonly Spent[];
+  /** As given or stored. Every draw comes from `runKey`. */
+  readonly key: Key;
+  readonly runKey: Key;
+  readonly size: Size;
+}
+
+function needsSize(reason: string): never {
+  throw new ConfigurationError(`${reason} Declare it as datasetSize.`);
+}
+
+function sizeOf(run: Omit<Opened, 'size'>): Size {
+  const { options, privacy, series, records, stored, summed, runKey } = run;
+  const { datasetSize, batchSize, audit, ledger } = options;
+  const exact = (): Size => ({ datasetSize: records.count(), from: 'data' });
+  if (datasetSize !== undefined) return { datasetSize, from: 'declared' };
+  // A checkpoint with no size was planned for the exact one, and its data is checked to be the same.
+  if (stored) return stored.size ?? exact();
+  if (privacy.noiseMultiplier === 0) return exact();
+
+  const least = audit ? leastSizeUnderAudit(audit, batchSize) : batchSize;
+  const planned = openList(summed)?.list?.datasetSizes[0];
+  if (planned !== undefined && planned >= least) return { datasetSize: planned, from: 'declared' };
+  if (privacy.sampling?.kind === 'poisson' && privacy.sampling.truncatedBatchSize !== undefined) {
+    needsSize('Truncated batches are priced for the exact number of records, and make it public.');
+  }
+  if (ledger && isScheduled(ledger)) {
+    needsSize('A run on a schedule must have the size that it was planned for.');
+  }
+  // A count that was released is free, in any total or ledger that has paid for it.
+  const { after } = series;
+  if (after && after.size.from !== 'declared' && (!ledger || ledger.dataset === after.dataset)) {
+    return { ...after.size, datasetSize: Math.max(least, after.size.datasetSize) };
+  }
+  return noisyCount(records.count(), least, privacy.epsilon, runKey);
+}
+
+export async function open(run: Resolved, resize?: Resize): Promise<Opened> {
+  const { options, model, series, unit, team, cleanup } = run;
+  const store = options.checkpoint && new CheckpointStore(options.checkpoint.path, team?.world);
+  if (store) cleanup.always(store.lock());
+  const stored = await store?.read();
+
+  // A checkpoint replaces the weights and the optimizer's state, and so all that is known of them.
+  const known = stored ? [] : lineageOf(model, options.optimizer);
+  const named = series.after ? [series.after] : [];
+  const own = stored?.earlier ?? latest([...known, ...named]);
+  const earlier = team?.world.broadcast(own) ?? own;
+  const summed = earlier.filter((spent) => spent.unit === unit);
+
+  const ownKey = stored ? importKey(stored.key) : keyOrSecret(options.key);
+  const key = team?.commonKey(ownKey) ?? ownKey;
+  // Later runs of a series draw other noise, even when all are given one key. A seed repeats a run
+  // from its options alone, so there it does not matter what this process knows of the weights.
+  const counted = key.seeded ? named : earlier;
+  const before = runsIn(distinct(counted.flatMap(({ parts }) => parts)));
+  const runKey = before > 0 ? purposeKey(key, `run ${before + 1}`) : key;
+
+  const keyed = { ...run, store, stored, earlier, summed, key, runKey };
+  const size = await (team?.decide(async () => sizeOf(keyed)) ?? sizeOf(keyed));
+  const opened = { ...keyed, size, options: { ...options, ...resize?.(size.datasetSize) } };
+  // An unseeded key is rank 0's to choose, so only there can it be compared.
+  const given = team?.world.rank ? undefined : options.key;
+  if (stored) checkSameSettings(store!.path, stored, runSettings(opened), given);
+  return opened;
+}

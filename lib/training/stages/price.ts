@@ -1,0 +1,77 @@
+import { type Control, type Task, runAsync } from '../../accounting/task';
+import { isScheduled } from '../../ledger/runs';
+import { checkLearns, workloadOf } from '../../optimizers';
+import { exportKey, purposeKey } from '../../random';
+import { sizeUnderAudit } from '../audit';
+import { checkRoom, foreseenBytes } from '../checkpoint/room';
+import { type Place, openList, placeAfter } from '../history/series';
+import { type Choice, choose } from '../plan/choice';
+import { type Request, checkDatasetSize, checkLength } from '../plan/request';
+import { withoutCount } from '../size';
+import type { Opened } from './open';
+
+/** A run with its guarantee, alone and among the others. */
+export interface Priced extends Opened {
+  readonly request: Request;
+  readonly choice: Choice;
+  /** Names the run in totals. It comes from the key, and tells nothing of it. */
+  readonly id: string;
+  readonly place: Place;
+}
+
+function requestOf({ options, privacy, model, size, summed, team }: Opened): Request {
+  const { audit, batchSize, optimizer, ledger } = options;
+  const { datasetSize, countEpsilon } = size;
+  return {
+    ...checkLength(options),
+    datasetSize: checkDatasetSize(
+      audit ? sizeUnderAudit(audit, datasetSize) : datasetSize,
+      batchSize,
+    ),
+    privacy,
+    workload: (steps) => workloadOf(optimizer, steps),
+    parameterCount: model.variables.reduce((count, { size }) => count + size, 0),
+    workers: team?.data === 'independent' ? team.world.size : undefined,
+    countEpsilon,
+    // A run that was declared beforehand must be priced as plan() priced it.
+    failureWithinDelta: ledger && !isScheduled(ledger) && !openList(summed),
+  };
+}
+
+/** Refuses a run that is bound to fail, or to learn nothing, now that its length is known. */
+function checkWorthRunning(run: Opened, choice: Choice): void {
+  const { options, model, size, store, stored, team } = run;
+  if (store && stored?.step !== choice.steps) {
+    checkRoom(store.path, foreseenBytes(model, options, choice, team?.world.size ?? 1));
+  }
+  if (stored || choice.noiseMultiplier === 0) return;
+  // Nobody could have fitted a schedule to steps that follow from a noisy count.
+  const foreseeable = size.from !== 'noisy' || options.steps !== undefined;
+  const steerable = options.onStep !== undefined;
+  checkLearns(options.optimizer, choice.steps, { idle: foreseeable ? 0.5 : 1, steerable });
+}
+
+async function priced(run: Opened, control: Control): Promise<Priced> {
+  const { series, summed, stored, runKey, team } = run;
+  const decide = <T>(task: Task<T>): Promise<T> =>
+    team ? team.decide(() => runAsync(task, control)) : runAsync(task, control);
+  const request = requestOf(run);
+  const choice = stored?.choice ?? (await decide(choose(request)));
+  checkWorthRunning(run, choice);
+  const context = [choice.process, run.earlier.map(({ parts }) => parts)];
+  const name = purposeKey(runKey, `report of ${JSON.stringify(context)}`);
+  const id = exportKey(name).hex.slice(0, 16);
+  const place = await decide(placeAfter(summed, series.declared, choice, id));
+  return { ...run, request, choice, id, place };
+}
+
+export async function price(run: Opened, onProgress?: Control['onProgress']): Promise<Priced> {
+  const { options, privacy, size, stored } = run;
+  try {
+    return await priced(run, { signal: options.signal, onProgress });
+  } catch (error) {
+    if (stored || size.countEpsilon === undefined) throw error;
+    const { batchSize, steps, epochs } = options;
+    throw withoutCount(error, [batchSize, steps, epochs, ...Object.values(privacy)]);
+  }
+}
