@@ -1,4 +1,5 @@
 export { RankError } from './errors';
-export { mpiWorld, type Place } from './launcher';
+export { joinWorld, mpiWorld } from './join';
+export type { Place } from './launcher';
 export { countPoolOf, shareOf } from './sums';
-export { joinWorld, World } from './world';
+export { World } from './world';

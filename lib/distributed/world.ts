@@ -1,19 +1,29 @@
 import { writeSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { deserialize, serialize } from 'node:v8';
-import { isMainThread } from 'node:worker_threads';
 import { ConfigurationError } from '../errors';
-import { RankError } from './errors';
-import { type Place, mpiWorld } from './launcher';
-import { type Transport, connect } from './transport';
+import { BrokenJob, RankError } from './errors';
+import type { Place } from './launcher';
+import type { Transport } from './transport';
 
 /** A failure travels without its message, which could describe that rank's data. */
 type Message<T> = { value: T } | { ended: 'failed' | 'exited' };
 
+/** Whether `say` reached the others. A broken job has been reported, and is already ending. */
+function unlessBroken(say: () => unknown): boolean {
+  try {
+    say();
+    return true;
+  } catch (error) {
+    if (error instanceof BrokenJob) return false;
+    throw error;
+  }
+}
+
 /**
  * The ranks of a job, and what keeps any of them from waiting for ever. Outside the steps, every
  * collective is one `gather`. So a rank that fails or exits can say so in place of whichever the
- * others are waiting in. Within the steps nothing can stand in, and a failure ends the job.
+ * others are waiting in. A failure within the steps ends the job.
  */
 export class World implements Place {
   readonly rank: number;
@@ -27,6 +37,11 @@ export class World implements Place {
     this.rank = rank;
     this.size = size;
     this.#transport = transport;
+  }
+
+  /** Whether no call to `together` is under way. */
+  get idle(): boolean {
+    return this.#phase === 'idle';
   }
 
   /** Every rank's value, in order of rank. */
@@ -83,7 +98,7 @@ export class World implements Place {
       prepared = await prepare();
       this.barrier();
     } catch (error) {
-      if (this.#phase === 'preparing') this.#exchange({ ended: 'failed' });
+      if (this.#phase === 'preparing') unlessBroken(() => this.#exchange({ ended: 'failed' }));
       this.#phase = 'idle';
       if (prepared !== undefined) discard(prepared);
       throw error;
@@ -92,6 +107,7 @@ export class World implements Place {
     try {
       return await run(prepared);
     } catch (error) {
+      if (error instanceof BrokenJob) throw error;
       writeSync(2, `Rank ${this.rank} failed, which ends the job: ${inspect(error)}\n`);
       this.#transport.abort();
       throw error;
@@ -103,13 +119,21 @@ export class World implements Place {
   /** For the end of the process. The launcher ends the job when a rank exits without leaving. */
   leave(exitCode: number): void {
     if (exitCode !== 0) return;
-    if (this.#phase !== 'idle') return this.#transport.abort();
-    if (this.#exited === undefined) this.#exchange({ ended: 'exited' });
-    this.#transport.leave();
+    if (!this.idle) {
+      const cause = 'Was process.exit called, or can a promise from get or onStep never settle?';
+      writeSync(2, `Rank ${this.rank} is exiting in the middle of train. ${cause}\n`);
+      unlessBroken(() => this.#transport.quit());
+      return this.#transport.abort();
+    }
+    const left = unlessBroken(() => {
+      if (this.#exited === undefined) this.#exchange({ ended: 'exited' });
+      this.#transport.leave();
+    });
+    if (!left) this.#transport.abort();
   }
 
   #exchange<T>(own: Message<T>): Message<T>[] {
-    const all = this.#transport.allGather(serialize(own));
+    const all = this.#transport.allGather(serialize(own), 'ended' in own && own.ended === 'exited');
     const messages = all.map((bytes) => deserialize(bytes) as Message<T>);
     const exited = messages.findIndex(
       (message) => 'ended' in message && message.ended === 'exited',
@@ -117,19 +141,4 @@ export class World implements Place {
     if (exited >= 0) this.#exited = exited;
     return messages;
   }
-}
-
-let joined: World | undefined;
-
-/** The job that this process is one of several ranks of, if it is. */
-export function joinWorld(): World | undefined {
-  if (joined) return joined;
-  const place = mpiWorld();
-  if (place.size === 1) return undefined;
-  if (!isMainThread) {
-    throw new ConfigurationError('Under MPI, train must be called on the main thread.');
-  }
-  const world = new World(place, connect(place));
-  process.once('exit', (code) => world.leave(code));
-  return (joined = world);
 }

@@ -157,7 +157,7 @@ export async function trainSized(
   options: TrainOptions,
   resize?: Resize,
 ): Promise<Run> {
-  const world = joinWorld();
+  const world = joinWorld(options?.distributed?.timeout);
   const shown = options?.progress !== false && isTerminal() && !world?.rank;
   const cleanup = new Cleanup();
   async function setUp(onProgress?: Control['onProgress']): Promise<Paid> {

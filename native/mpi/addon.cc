@@ -1,17 +1,44 @@
+#include <algorithm>
+
 #include "glue/arguments.h"
 #include "mpi/collectives.h"
+#include "mpi/job.h"
+#include "mpi/meeting.h"
 
 namespace hushgrad::mpi {
 namespace {
 
 using glue::Elements;
 
-// join(): { rank, size }
+Milliseconds Wait(const Napi::Value& value) {
+  return Milliseconds(std::clamp(glue::Number(value, "milliseconds"), 0.0, 1e9));
+}
+
+Napi::Array ToArray(Napi::Env env, const std::vector<int>& ranks) {
+  auto result = Napi::Array::New(env, ranks.size());
+  for (uint32_t i = 0; i < ranks.size(); ++i) result[i] = ranks[i];
+  return result;
+}
+
+// join(milliseconds): { rank, size } | undefined
 Napi::Value JoinCall(const Napi::CallbackInfo& info) {
-  const Place place = Join();
+  const auto place = Join(Wait(info[0]));
+  if (!place) return info.Env().Undefined();
   auto result = Napi::Object::New(info.Env());
-  result["rank"] = place.rank;
-  result["size"] = place.size;
+  result["rank"] = place->rank;
+  result["size"] = place->size;
+  return result;
+}
+
+// arrive(quitting)
+void ArriveCall(const Napi::CallbackInfo& info) { Arrive(info[0].ToBoolean()); }
+
+// attendance(milliseconds): { absent: number[], quitting: number[] }
+Napi::Value AttendanceCall(const Napi::CallbackInfo& info) {
+  const Attendance attendance = TakeAttendance(Wait(info[0]));
+  auto result = Napi::Object::New(info.Env());
+  result["absent"] = ToArray(info.Env(), attendance.absent);
+  result["quitting"] = ToArray(info.Env(), attendance.quitting);
   return result;
 }
 
@@ -37,6 +64,8 @@ void AbortCall(const Napi::CallbackInfo&) { Abort(); }
 
 Napi::Object Register(Napi::Env env, Napi::Object exports) {
   exports["join"] = Napi::Function::New<JoinCall>(env);
+  exports["arrive"] = Napi::Function::New<ArriveCall>(env);
+  exports["attendance"] = Napi::Function::New<AttendanceCall>(env);
   exports["allReduce"] = Napi::Function::New<AllReduceCall>(env);
   exports["allGather"] = Napi::Function::New<AllGatherCall>(env);
   exports["leave"] = Napi::Function::New<LeaveCall>(env);

@@ -4,7 +4,7 @@ import '../../lib/backend';
 import { dpftrl } from '../../lib/accounting';
 import { runSync } from '../../lib/accounting/task';
 import { World } from '../../lib/distributed';
-import { type Transport, connect } from '../../lib/distributed/transport';
+import type { Transport } from '../../lib/distributed/transport';
 import { sharedMfGaussianNoise } from '../../lib/noise/mf-gaussian';
 import { fillGaussian, fillGaussianFrom, key } from '../../lib/random';
 import { bandMfStrategy } from '../../lib/strategies';
@@ -76,14 +76,4 @@ test('ranks with one key draw the same sample, and their own dropout masks', () 
   expect(again).toEqual(first);
   expect(second.batches).toEqual(first.batches);
   expect(second.mask).not.toEqual(first.mask);
-});
-
-test('one of several processes never trains alone', () => {
-  const place = { rank: 1, size: 4 };
-  const missing = (): never => {
-    throw new Error('Cannot find module');
-  };
-  expect(() => connect(place, missing)).toThrow(/libopenmpi-dev/);
-  const singleton = { join: () => ({ rank: 0, size: 1 }) } as Transport;
-  expect(() => connect(place, () => singleton)).toThrow(/rank 0 of 1/);
 });

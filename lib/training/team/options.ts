@@ -1,4 +1,4 @@
-import { ConfigurationError, checkChoice, checkOptions } from '../../errors';
+import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../../errors';
 import type { TrainOptions } from '../options';
 import type { CheckedPrivacy } from '../plan/privacy';
 
@@ -11,11 +11,17 @@ export interface DistributedOptions {
    * samples it on its own, which costs more privacy.
    */
   data?: (typeof LAYOUTS)[number];
+  /** How many milliseconds this rank waits for another, each time. By default there is no limit. */
+  timeout?: number;
 }
 
 export function checkDistributed(distributed: DistributedOptions): void {
-  checkOptions('distributed', distributed, ['data']);
+  checkOptions('distributed', distributed, ['data', 'timeout']);
   checkChoice('distributed.data', distributed.data ?? 'replicated', LAYOUTS);
+  if (distributed.timeout !== undefined) {
+    const hint = 'It is in milliseconds. Leave it out for no limit.';
+    checkInteger('distributed.timeout', distributed.timeout, { min: 1 }, hint);
+  }
 }
 
 /** Refuses what is not known to be right over several ranks. */
