@@ -82,25 +82,20 @@ export class World implements Place {
 
   /**
    * Calls `prepare`, which may only gather, and then `run`. If `prepare` fails on any rank, this
-   * rejects on all. `discard` then frees what was prepared on the others.
+   * rejects on all.
    */
-  async together<P, R>(
-    prepare: () => Promise<P>,
-    run: (prepared: P) => Promise<R>,
-    discard: (prepared: P) => void,
-  ): Promise<R> {
+  async together<P, R>(prepare: () => Promise<P>, run: (prepared: P) => Promise<R>): Promise<R> {
     if (this.#phase !== 'idle') {
       throw new ConfigurationError('Under MPI, runs cannot overlap. Await each call to train.');
     }
     this.#phase = 'preparing';
-    let prepared: P | undefined;
+    let prepared: P;
     try {
       prepared = await prepare();
       this.barrier();
     } catch (error) {
       if (this.#phase === 'preparing') unlessBroken(() => this.#exchange({ ended: 'failed' }));
       this.#phase = 'idle';
-      if (prepared !== undefined) discard(prepared);
       throw error;
     }
     this.#phase = 'running';

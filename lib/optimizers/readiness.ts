@@ -6,10 +6,8 @@ import { stepsBeforeZero } from './schedules';
 
 export function checkNotDisposed(optimizer: tf.Optimizer): void {
   // TensorFlow.js's optimizers keep no flag, but each holds a scalar or slots.
-  const gone = (held: unknown): boolean => {
-    const tensor: unknown = Object(held).variable ?? held;
-    return tensor instanceof tf.Tensor && tensor.isDisposed;
-  };
+  const gone = (held: unknown): boolean =>
+    [held, Object(held).variable].some((each) => each instanceof tf.Tensor && each.isDisposed);
   if (ScheduledOptimizer.isDisposed(optimizer) || Object.values(optimizer).flat().some(gone)) {
     throw new ConfigurationError('This optimizer has been disposed. Make a new one.');
   }

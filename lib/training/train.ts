@@ -103,8 +103,8 @@ async function runSteps(
     const due = step % saveEvery === 0;
     if (due) await save(tuning() === first);
     progress?.update(step, validation);
-    if (onStep) {
-      await onStep({
+    try {
+      await onStep?.({
         step,
         steps,
         get epsilon() {
@@ -113,6 +113,10 @@ async function runSteps(
         ...(validation && { validation }),
         ...(unsafeStatistics && { unsafeStatistics }),
       });
+    } catch (error) {
+      // Over ranks, nobody else will come to save.
+      if (due && !team) await save();
+      throw error;
     }
     if (due) await save();
     if (performance.now() >= turnEnds) {
@@ -169,7 +173,7 @@ export async function trainSized(
   const prepare = (): Promise<Paid> => (shown ? withAccountingProgress(setUp) : setUp());
   const run = (paid: Paid): Promise<Run> => runPaid(paid, shown);
   try {
-    return await (world ? world.together(prepare, run, () => {}) : run(await prepare()));
+    return await (world ? world.together(prepare, run) : run(await prepare()));
   } finally {
     await cleanup.run();
   }

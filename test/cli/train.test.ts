@@ -50,7 +50,9 @@ test('learns, audits, and keeps names from files as text', async () => {
 test('fits a regression in the units of the label, protecting users', async () => {
   const schema = file({ ...JSON.parse(schemaText), label: 'age', userId: 'patient' });
   const held = file(text.split('\n', 200).join('\n'));
-  const report = await json(train('ages', `--model linear --dataset-size 150 --validation ${held}`, visits, schema));
+  const report = await json(
+    train('ages', `--model linear --dataset-size 150 --validation ${held}`, visits, schema),
+  );
   expect(report).toMatchObject({ unit: 'user', datasetSize: 150 });
   const { value, baseline } = report.tabular.validation;
   // Ages are uniform over 70 years, so their deviation is 70 / √12.
@@ -83,4 +85,29 @@ test('doctor runs the default backend', async () => {
   const { findings } = await json('doctor');
   const detail = expect.stringMatching(/^native on CPU/);
   expect(findings).toContainEqual({ name: 'backend in use', required: true, ok: true, detail });
+});
+
+test('an undeclared size is counted with noise, and the defaults follow that count', async () => {
+  const long = file(text + text.split('\n').slice(1).join('\n').repeat(4));
+  const report = await json(train('counted', '--model linear --epochs 2', long));
+  expect(report).toMatchObject({ epsilon: 3, datasetSizeFrom: 'noisy', countEpsilon: 0.06 });
+  expect(report.datasetSize).not.toBe(2000);
+  expect(report.expectedBatchSize).toBe(Math.round(report.datasetSize / 20));
+  expect(await json(`verify ${join(folder, 'counted', 'report.json')}`)).toMatchObject({
+    verified: true,
+  });
+  expect(String(written('counted', 'report.html'))).toContain(
+    `${report.datasetSize} (a noisy count)`,
+  );
+});
+
+test('refuses a schema that is still a draft, before it writes anything', async () => {
+  const { status, stderr } = await hushgrad(
+    train('draft', '--json', visits, file({ ...JSON.parse(schemaText), draft: true })),
+  );
+  expect([status, stderr]).toEqual([
+    1,
+    expect.stringMatching(/is a draft.*delete its "draft" line/),
+  ]);
+  expect(readdirSync(folder).filter((name) => name.startsWith('draft'))).toEqual([]);
 });

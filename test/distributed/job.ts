@@ -28,6 +28,15 @@ const shard = {
 };
 const sharded = { distributed: { data: 'sharded' }, datasetSize: 60 } as const;
 
+const range = (from: number, to: number): number[] => rows.slice(from, to);
+/** Different people, of whom many have equal rows. */
+const alike = Array.from({ length: 200 }, (_, i) =>
+  Math.floor(Math.abs(Math.sin(i + 200 * rank) * 1e4) % 150),
+);
+const steered = tf.train.sgd(0.1);
+
+let disturb: (factor: number) => void;
+
 const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }> = {
   dpsgd: {},
   bandmf: { privacy: banded },
@@ -42,6 +51,21 @@ const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }>
   otherData: { data: table(rows.map((i) => i + rank)) },
   copiedShards: sharded,
   splitUser: { ...sharded, data: { ...table([rank, 9]), userIds: [rank, 9] } },
+  reorderedShards: { ...sharded, data: table(rank ? rows.toReversed() : rows) },
+  reorderedAlike: {
+    ...sharded,
+    data: table(rank ? [0, 0, 0, 1, 1, 1, 1, 2, 2, 2] : [2, 1, 0, 2, 1, 0, 2, 1, 0, 1]),
+  },
+  overlappingShards: { ...sharded, data: table(rank ? range(29, 60) : range(0, 30)) },
+  alikeShards: { ...sharded, datasetSize: 400, data: table(alike) },
+  counted: { datasetSize: undefined, key: undefined },
+  warmedUp: {},
+  otherRate: {
+    optimizer: steered,
+    onStep: ({ step }) => step === 2 && rank === 0 && steered.setLearningRate(1),
+  },
+  otherWeights: { onStep: ({ step }) => step === 2 && rank === 0 && disturb(2) },
+  roundedApart: { onStep: ({ step }) => step === 9 && rank === 1 && disturb(1 + 1e-6) },
   oneFails: { batchSize: rank === 1 ? 0 : 12 },
   audit: { audit: { canaries: 20 } },
   killed: {
@@ -64,11 +88,17 @@ async function run(name: string): Promise<object> {
     variables: [w, v],
     apply: (x: unknown) => (x as tf.Tensor).matMul(w).tanh().matMul(v),
   };
+  disturb = (factor) => w.assign(w.mul(factor));
+  if (name === 'warmedUp') {
+    options.optimizer = tf.train.adam();
+    if (rank === 0) options.optimizer.minimize(() => w.sum().add(v.sum()), false, [w, v]);
+  }
   const steps: number[] = [];
   asked.length = 0;
   const { report } = await train(model, data, {
     loss: 'meanSquaredError',
     optimizer: sgd({ learningRate: 0.1, momentum: 0.5 }),
+    datasetSize: 60,
     batchSize: 12,
     steps: 10,
     privacy,

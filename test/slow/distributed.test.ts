@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dpsgd } from '../../lib/accounting';
@@ -13,7 +13,7 @@ type Outcome = {
   weights: number[];
   error?: string;
 };
-type Job = { status: number | null; of(name: string, rank?: number): Outcome };
+type Job = { status: number | null; stderr: string; of(name: string, rank?: number): Outcome };
 
 const built = existsSync(join(__dirname, '../../build/Release/mpi.node'));
 const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
@@ -25,6 +25,10 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     otherKey: /keys differ/,
     otherData: /data differs/,
     copiedShards: /same data/,
+    reorderedShards: /same rows/,
+    reorderedAlike: /same rows/,
+    overlappingShards: /same rows/,
+    warmedUp: /optimizers have taken different steps/,
     splitUser: /on one rank/,
     audit: /audit is not supported/,
   };
@@ -38,12 +42,12 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
       'tsx/cjs',
       join(__dirname, '../distributed/job.ts'),
     ];
-    const { status, error } = spawnSync(
+    const { status, error, stderr } = spawnSync(
       'mpirun',
       [...onThisMachine(ranks), ...job, folder, ...names],
       {
         env: { ...process.env, OMP_NUM_THREADS: '1' },
-        stdio: ['ignore', 'ignore', ['killed', 'thrown'].includes(names[0]) ? 'ignore' : 'inherit'],
+        encoding: 'utf8',
         timeout: 60_000,
       },
     );
@@ -54,13 +58,23 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
       );
     const outcomes =
       status === 0 ? Object.fromEntries(names.map((name) => [name, read(name)])) : {};
-    return { status, of: (name, rank = 0) => outcomes[name][rank] };
+    return { status, stderr, of: (name, rank = 0) => outcomes[name][rank] };
   }
 
   beforeAll(() => {
     folder = mkdtempSync(join(tmpdir(), 'hushgrad-mpi-'));
     killed = launch(2, ['killed']);
-    const others = ['oneFails', 'secret', 'signal', 'sharded', 'independent', 'resumed'];
+    const others = [
+      'oneFails',
+      'secret',
+      'signal',
+      'sharded',
+      'independent',
+      'resumed',
+      'alikeShards',
+      'counted',
+      'roundedApart',
+    ];
     two = launch(2, [...Object.keys(REFUSED), ...others, ...SAME]);
     one = launch(1, [...SAME, 'resumed']);
     three = launch(3, SAME);
@@ -91,6 +105,45 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
   test('ranks without a key share a secret one', () => {
     expect(two.of('secret').report.seeded).toBe(false);
     expect(two.of('secret', 1).weights).toEqual(two.of('secret').weights);
+  });
+
+  test('ranks share one noisy count', () => {
+    expect(two.of('counted').report.datasetSizeFrom).toBe('noisy');
+    expect(two.of('counted', 1).report).toEqual(two.of('counted').report);
+  });
+
+  test('shards of different people may have equal rows', () => {
+    expect(two.of('alikeShards').steps).toHaveLength(10);
+  });
+
+  test.each([
+    ['otherRate', /Change the learning rate on every rank/],
+    ['otherWeights', /weights have moved apart/],
+  ])('ranks that part ways end the job: %s', (name, message) => {
+    expect(launch(2, [name])).toMatchObject({ status: 1, stderr: expect.stringMatching(message) });
+  });
+
+  test('ranks that only round apart end with the same weights', () => {
+    expect(two.of('roundedApart', 1).weights).toEqual(two.of('roundedApart').weights);
+  });
+
+  test('the command writes once, and leaves no file with the key', () => {
+    const [out, fixtures] = [join(folder, 'model'), join(__dirname, '../cli/fixtures')];
+    const line = `train ${fixtures}/visits.csv --schema ${fixtures}/schema-v1.json --epsilon 3 --delta 1e-5 --epochs 3 --json --out ${out} --checkpoint ${out}/state`;
+    const command = [process.execPath, join(__dirname, '../../dist/cli.js'), ...line.split(' ')];
+    const { status, stdout, stderr } = spawnSync('mpirun', [...onThisMachine(2), ...command], {
+      encoding: 'utf8',
+      timeout: 60_000,
+    });
+    expect([status, stderr.match(/Reading/g)]).toEqual([0, ['Reading']]);
+    expect(JSON.parse(stdout).distributed.ranks).toBe(2);
+    expect(readdirSync(out).sort()).toEqual([
+      'model.json',
+      'report.html',
+      'report.json',
+      'schema.json',
+      'weights.bin',
+    ]);
   });
 
   test('a signal on one rank stops all', () => {

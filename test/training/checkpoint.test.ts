@@ -11,7 +11,7 @@ import { key } from '../../lib/random';
 import { bandMfStrategy } from '../../lib/strategies';
 import { type TrainingData, train } from '../../lib/training';
 import { expectClose } from './closeness';
-import { type Changes, MECHANISMS, linearModel, points, settings } from './problem';
+import { type Changes, MECHANISMS, linearModel, points, settings, stoppingAt } from './problem';
 import { resumable } from './resumable';
 
 let folder: string;
@@ -21,11 +21,6 @@ beforeEach(() => {
   path = join(folder, 'run.ckpt');
 });
 afterEach(() => fs.rmSync(folder, { recursive: true }));
-
-function stoppingAt(last: number): Changes {
-  const controller = new AbortController();
-  return { signal: controller.signal, onStep: ({ step }) => step === last && controller.abort() };
-}
 
 test('after SIGKILL, every mechanism ends with the bits of an unbroken run', async () => {
   const names = Object.keys(MECHANISMS);

@@ -74,6 +74,11 @@ export function settings({ privacy, ...changes }: Changes = {}): TrainOptions {
   };
 }
 
+export function stoppingAt(last: number): Changes {
+  const controller = new AbortController();
+  return { signal: controller.signal, onStep: ({ step }) => step === last && controller.abort() };
+}
+
 /** DP-SGD in each form, and every strategy with every sampler among them. For 64 records. */
 export const MECHANISMS: Record<string, Partial<Privacy>> = {
   poisson: {},

@@ -69,15 +69,12 @@ async function rowDigests(dataset: Dataset, signal?: AbortSignal): Promise<BigUi
  */
 export function isOverlap(counts: Tally, share: number, repeatsAnywhere: boolean): boolean {
   if (counts.every(({ elsewhere }) => elsewhere === 0)) return false;
-  if (!repeatsAnywhere) return true;
+  const copied = counts.every(({ own, elsewhere }) => elsewhere > 0 && elsewhere % own === 0);
+  if (copied || !repeatsAnywhere) return true;
   // Of the rows that occur exactly twice, once or both times on this rank.
   const pairs = counts.filter(({ own, elsewhere }) => own + elsewhere === 2);
   const within = pairs.filter(({ own }) => own === 2).length;
-  const copied = counts.every(({ own, elsewhere }) => elsewhere > 0 && elsewhere % own === 0);
-  const varied = new Set(counts.map(({ own }) => own)).size > 1;
-  return (
-    (copied && varied) || binomialCdf(within, pairs.length, share / (2 - share)) < FALSE_ALARMS
-  );
+  return binomialCdf(within, pairs.length, share / (2 - share)) < FALSE_ALARMS;
 }
 
 /** Examples have no ids, so their contents stand in. A source with a fingerprint is not read. */
