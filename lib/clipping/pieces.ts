@@ -2,6 +2,7 @@
 import {
   add,
   cast,
+  div,
   equal,
   gramNorm,
   less,
@@ -59,7 +60,14 @@ function gramIsCheaper(positions: number, m: number, n: number): boolean {
   return positions * (positions + 1) * ((m + n) / 6 + 40) < m * n;
 }
 
-/** aᵀb for a [records, positions, m] and b [records, positions, n]. */
+/**
+ * aᵀb for a [records, positions, m] and b [records, positions, n].
+ *
+ * The weight goes on b, in float32. Both ways to the norm keep that in range:
+ * - The norm is at least 2⁻⁶³‖b‖, and the weighted norm at most 2⁶⁰, so weighted b is finite.
+ * - The norm is not finite unless ‖a‖ < 2⁶⁴. An entry of weighted b that is subnormal is off by
+ *   2⁻¹⁵⁰, which then comes to 2⁻⁸⁶, and no sensitivity is below 2⁻⁵¹.
+ */
 function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
   const [records, positions, m] = a.shape;
   const n = b.shape[2];
@@ -71,11 +79,16 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
       reshape(weighted(right, weights), [records * positions, n]),
       true,
     );
+  const ofLeft = squaredNorms(a);
+  const length = map('sqrt', ofLeft);
   return {
     // One outer product has nothing to cancel.
-    squaredNorms: positions === 1 ? mul(squaredNorms(a), squaredNorms(b)) : gramNorm(a, b),
+    squaredNorms: positions === 1 ? mul(ofLeft, squaredNorms(b)) : gramNorm(a, b),
     sum: (weights) => total(a, b, weights),
-    sumOfSquares: (scales, weights) => total(square(a), square(scaled(b, scales)), weights),
+    // The squares of unequal factors can overflow or be subnormal where their product does neither.
+    // So a's length moves over to b first: that leaves one at most 1, and the other at most the bound.
+    sumOfSquares: (scales, weights) =>
+      total(square(scaled(a, div(1, length))), square(scaled(b, mul(scales, length))), weights),
   };
 }
 

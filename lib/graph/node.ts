@@ -73,7 +73,10 @@ export type Operation =
   | { op: 'window'; kind: 'patches' | 'unpatches' | 'maxPool' | 'maxPoolGrad'; window: Window }
   /** rows [count, width], weights [count] → [width]. Always precise. A weight of zero also cancels NaN. */
   | { op: 'weightedSum' }
-  /** a [count, positions, m], b [count, positions, n] → an upper bound on each ‖aᵀb‖². */
+  /**
+   * a [count, positions, m], b [count, positions, n] → an upper bound on each ‖aᵀb‖² + 2⁻¹²⁶‖b‖².
+   * It is infinite if ‖a‖² or ‖b‖² is too large for float32.
+   */
   | { op: 'gramNorm' }
   /** One output of a call. Inputs marked in `perExample` have a batch axis to loop over. */
   | { op: 'kernel'; call: KernelCall; output: number; perExample?: readonly boolean[] };

@@ -1,4 +1,6 @@
 // The two commands that exist for per-example clipping. Both work in float64 throughout.
+#include <cfloat>
+
 #include "cuda/reduction.cuh"
 
 namespace hushgrad::cuda {
@@ -63,15 +65,18 @@ struct BoundNorm {
   float* out;
 
   __device__ void operator()(uint32_t example, Partial squared) const {
-    double spread = 0;
+    double spread = 0, a_squared = 0, b_squared = 0;
     for (uint32_t t = 0; t < n; ++t) {
       const uint32_t diagonal = (example * n + t) * n + t;
       spread += sqrt(a[diagonal] * b[diagonal]);
+      a_squared += a[diagonal];
+      b_squared += b[diagonal];
     }
     const double gram_error = (widths + n * n) * 0x1p-52 * spread * spread;
     const double product_error = 0x1p-23 * spread;
     const double norm = sqrt(fabs(squared.value) + gram_error) + product_error;
-    out[example] = static_cast<float>(norm * norm);
+    const bool in_range = a_squared <= FLT_MAX && b_squared <= FLT_MAX;
+    out[example] = in_range ? static_cast<float>(norm * norm + 0x1p-126 * b_squared) : INFINITY;
   }
 };
 

@@ -1,7 +1,16 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { clippedGrad } from '../../lib/clipping';
-import { addUp, distance, flat, norm, randn, relativeError, variable } from './reference';
+import { autoClippedGrad, clippedGrad } from '../../lib/clipping';
+import {
+  addUp,
+  distance,
+  flat,
+  norm,
+  randn,
+  onBackend,
+  relativeError,
+  variable,
+} from './reference';
 
 describe('the bound', () => {
   const magnitude = fc.integer({ min: -22, max: 19 }).map((exponent) => 10 ** exponent);
@@ -119,5 +128,30 @@ describe('the bound', () => {
     const [x, other] = [randn([6, 3]), randn([1, 3], 1000)];
     const separately = addUp([flat(clip(x).grads), flat(clip(other).grads)]);
     expect(relativeError(flat(clip(tf.concat([x, other])).grads), separately)).toBeLessThan(1e-6);
+  });
+});
+
+describe.each(['native', 'cpu'])('factors far apart in size, on the %s backend', (backend) => {
+  const sums = (make, options, x, y) =>
+    onBackend(backend, () => {
+      const w = tf.variable(tf.zeros([2, 1]));
+      const loss = (x, y) => tf.sum(tf.squaredDifference(tf.matMul(x, w), y));
+      const clip = make(loss, { variables: [w], secondMoments: true, ...options });
+      const { grads, secondMoments } = clip(tf.tensor([x]), tf.tensor([[y]]));
+      return [flat(grads), flat(secondMoments.grads), secondMoments.sensitivity];
+    });
+
+  test('zero times a factor whose square overflows is zero', () => {
+    const [first, second] = sums(autoClippedGrad, { clipNorm: 5 }, [0, 0], 1e18);
+    expect([norm(first), norm(second)]).toEqual([0, 0]);
+  });
+
+  test('a square that would be subnormal keeps its precision', () => {
+    for (let feature = 1e19; feature < 1.8e19; feature += 1e18) {
+      const options = { clipNorm: 0.01, normalizeBy: 256 };
+      const [, [square], sensitivity] = sums(clippedGrad, options, [feature, 0], 0.25);
+      expect(square).toBeLessThanOrEqual(sensitivity);
+      expect(square / (0.01 ** 2 / 256)).toBeCloseTo(1 - 2 ** -14, 5);
+    }
   });
 });

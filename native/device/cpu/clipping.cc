@@ -1,4 +1,5 @@
 // The two commands that exist for per-example clipping.
+#include <cfloat>
 #include <cmath>
 
 #include "device/cpu/kernels.h"
@@ -44,13 +45,16 @@ void Run(const GramNorm& c, const Frame& frame) {
   ParallelFor(c.count, n * n * widths, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const float *a = frame[c.a] + i * n * c.a_width, *b = frame[c.b] + i * n * c.b_width;
-      double squared = 0, spread = 0;
+      double squared = 0, spread = 0, a_squared = 0, b_squared = 0;
       for (int64_t s = 0; s < n; ++s) {
         for (int64_t t = 0; t <= s; ++t) {
-          const double term = Dot(a + s * c.a_width, a + t * c.a_width, c.a_width) *
-                              Dot(b + s * c.b_width, b + t * c.b_width, c.b_width);
-          squared += s == t ? term : 2 * term;
-          if (s == t) spread += std::sqrt(term);
+          const double of_a = Dot(a + s * c.a_width, a + t * c.a_width, c.a_width);
+          const double of_b = Dot(b + s * c.b_width, b + t * c.b_width, c.b_width);
+          squared += (s == t ? 1 : 2) * of_a * of_b;
+          if (s != t) continue;
+          spread += std::sqrt(of_a * of_b);
+          a_squared += of_a;
+          b_squared += of_b;
         }
       }
       // The float64 sums above, and then the product that will form the scaled gradient: one
@@ -58,7 +62,11 @@ void Run(const GramNorm& c, const Frame& frame) {
       const double gram_error = static_cast<double>(widths + n * n) * 0x1p-52 * spread * spread;
       const double product_error = 0x1p-23 * spread;
       const double norm = std::sqrt(std::abs(squared) + gram_error) + product_error;
-      frame[c.out][i] = static_cast<float>(norm * norm);
+      // That rounding is relative only in float32's normal range. These two limits keep a scaled b
+      // from overflowing, and a from magnifying its underflow: see lib/clipping/pieces.ts.
+      const bool in_range = a_squared <= FLT_MAX && b_squared <= FLT_MAX;
+      frame[c.out][i] =
+          in_range ? static_cast<float>(norm * norm + 0x1p-126 * b_squared) : INFINITY;
     }
   });
 }
