@@ -70,8 +70,10 @@ class Reduction {
       : reducer_(reducer), results_(outer * inner), length_(length), inner_(inner) {
     Narrow(results_ * length);
     // Enough threads to fill a large GPU, and along a contiguous axis enough to share a cache line.
-    const int64_t wanted = std::max<int64_t>((1 << 17) / results_, inner == 1 ? 8 : 1);
-    int64_t parts = length <= kFold ? 1 : std::min({wanted, length / 4, kFold * kFold * kFold});
+    // `outer` has no say, since it grows with the batch, and a record's bits must not follow that.
+    const int64_t wanted =
+        std::max<int64_t>(std::min((1 << 17) / inner, length / kFold), inner == 1 ? 8 : 1);
+    int64_t parts = length <= kFold ? 1 : std::min(wanted, kFold * kFold * kFold);
     for (; parts > 1; parts = (parts + kFold - 1) / kFold) {
       passes_.push_back({parts, plan.Reserve<Partial>(results_ * parts)});
     }

@@ -1,6 +1,11 @@
 #include "device/cpu/small_gemm.h"
 
+#if defined(__FMA__)
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
+#include <type_traits>
 
 #include "device/cpu/vector.h"
 
@@ -26,23 +31,42 @@ template <typename T>
   for (int64_t i = 0; i < count; ++i) to[i] = accumulate ? to[i] + from[i] : from[i];
 }
 
+// a·b + c. Left to itself, a compiler may fuse the two in some tiles and not in others, and a
+// record's bits would then depend on the tile that it falls in.
+inline Floats MultiplyAdd(Floats a, Floats b, Floats c) {
+#if defined(__AVX512F__)
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(__AVX2__) && defined(__FMA__)
+  return _mm256_fmadd_ps(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 template <int kRows, int kVectors, typename T>
 [[gnu::noinline]] void Tile(const Matrix& a, const Panel<T>& b, T* c, int64_t c_stride,
                             bool accumulate) {
   typedef T Vector __attribute__((vector_size(sizeof(Floats)), aligned(4), may_alias));
-  Vector sums[kRows][kVectors] = {};
+  typedef T Register __attribute__((vector_size(sizeof(Floats))));
+  Register sums[kRows][kVectors] = {};
   const float* left = a.data;
   const T* right = b.data;
   const int64_t row_stride = a.row_stride, column_stride = a.column_stride, b_stride = b.stride;
   for (int64_t k = b.depth; k > 0; --k, left += column_stride, right += b_stride) {
-    Vector row[kVectors];
+    Register row[kVectors];
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors; ++j) row[j] = reinterpret_cast<const Vector*>(right)[j];
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
-      const Vector factor = static_cast<T>(left[i * row_stride]) - Vector{};
+      const Register factor = static_cast<T>(left[i * row_stride]) - Register{};
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j] += factor * row[j];
+      for (int j = 0; j < kVectors; ++j) {
+        if constexpr (std::is_same_v<T, float>) {
+          sums[i][j] = MultiplyAdd(factor, row[j], sums[i][j]);
+        } else {
+          sums[i][j] += factor * row[j];  // the product of two floats is exact, fused or not
+        }
+      }
     }
   }
   const int64_t rest = b.width - (kVectors - 1) * kWidth<T>;
