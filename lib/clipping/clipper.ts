@@ -8,7 +8,7 @@ import type { BoundedSum, Clipped } from './clipped';
 import type { ScaleRule } from './graph';
 import type { ClipSettings } from './options';
 import { sumAllowance } from './rounding';
-import { noTotals } from './totals';
+import { joinTotals, noTotals } from './totals';
 import { TracedLoss, traceLoss } from './traced-loss';
 import type { Loss } from './traced-loss';
 import { UserClipping, checkRowCounts } from './users';
@@ -107,14 +107,8 @@ export function makeClipper(
         bounds: filledTensor([bounds.length], (values) => values.set(bounds)),
         key: indexKey(drawKey, step),
       };
-      if (!rowCounts)
-        return traced.sum(
-          { rowsPerRecord: views, views, ragged: false },
-          count,
-          args,
-          undefined,
-          now,
-        );
+      const layout = { rowsPerRecord: views, views, ragged: false };
+      if (!rowCounts) return joinTotals(traced.parts(layout, count, args, undefined, now));
       return (prepared.users ??= new UserClipping(traced, clipping, variables, views)).sum(
         rowCounts,
         args,

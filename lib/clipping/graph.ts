@@ -77,6 +77,8 @@ export function clippingGraph(
   const rows = records * rowsPerRecord;
   const parts = factored.flatMap(({ pieces }) => pieces.flatMap((piece) => piece.parts));
   const batched = batch([rowLoss, ...parts], [...trace.arguments, ...trace.draws.keys()], rows);
+  // The bound is on the gradient as computed, so only what follows from here must round as we state.
+  const computed = compiled ? batched.outputs : batched.outputs.map(input);
   const mask = input({ shape: [rows], dtype: 'float32' });
   const real = less(0, mask);
   const unpadded = (x: Node): Node =>
@@ -88,7 +90,7 @@ export function clippingGraph(
       x,
       0,
     );
-  const [rowLosses, ...rowParts] = ragged ? batched.outputs.map(unpadded) : batched.outputs;
+  const [rowLosses, ...rowParts] = ragged ? computed.map(unpadded) : computed;
   const byRecord = (fn: 'sum' | 'max', x: Node): Node =>
     reshape(reduce(fn, reshape(x, [records, rowsPerRecord]), [1]), [records]);
 
@@ -149,5 +151,6 @@ export function clippingGraph(
     sliced: [...batched.inputs, mask],
     stacked: [where(counted, losses, NaN), norms],
     summed: [...sums, ...squares, excess],
+    relayed: compiled ? undefined : new Map(computed.map((node, i) => [node, batched.outputs[i]])),
   };
 }

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Shape } from '../graph/node';
+import { RunningSums } from '../transform/running-sums';
 
 /** What clipping gives for some records. The fields are the outputs of `clippingGraph`. */
 export type Totals = {
@@ -16,39 +17,25 @@ export function noTotals(summedShapes: readonly Shape[]): Totals {
   };
 }
 
-/** a + b, and exactly what rounding it lost (Knuth's two-sum). */
-function twoSum(a: tf.Tensor, b: tf.Tensor): [sum: tf.Tensor, lost: tf.Tensor] {
-  const sum = tf.add(a, b);
-  const fromB = tf.sub(sum, a);
-  return [sum, tf.add(tf.sub(a, tf.sub(sum, fromB)), tf.sub(b, fromB))];
-}
+/** Computes the totals of some records. */
+export type Part = () => Totals;
 
-/** Joins the totals of `count` ≥ 1 sets of records, one at a time, with only a single rounding. */
-export function joinTotals(count: number, totalsOf: (index: number) => Totals): Totals {
-  if (count === 1) return totalsOf(0);
+/**
+ * Joins one or more parts, one at a time, with a single rounding. The sensitivity has room for one
+ * such rounding, so a sum of joins must be made as one join of all their parts.
+ */
+export function joinTotals(parts: readonly Part[]): Totals {
+  if (parts.length === 1) return parts[0]();
   return tf.tidy(() => {
-    const { losses, norms, summed } = totalsOf(0);
-    let sofar = { losses, norms, sums: summed.map((sum) => [sum, tf.scalar(0)]) };
-    for (let index = 1; index < count; index++) {
-      const before = sofar;
-      sofar = tf.tidy(() => {
-        const next = totalsOf(index);
-        const sums = before.sums.map(([held, lostBefore], i) => {
-          const [sum, lost] = twoSum(held, next.summed[i]);
-          return [sum, tf.add(lostBefore, lost)];
-        });
-        return {
-          losses: tf.concat([before.losses, next.losses]),
-          norms: tf.concat([before.norms, next.norms]),
-          sums,
-        };
-      });
-      tf.dispose(before);
+    const sums = new RunningSums();
+    let [losses, norms] = [tf.zeros([0]), tf.zeros([0])];
+    for (const part of parts) {
+      const before = [losses, norms];
+      const own = tf.tidy(part);
+      [losses, norms] = [tf.concat([losses, own.losses]), tf.concat([norms, own.norms])];
+      tf.dispose([before, own.losses, own.norms]);
+      sums.take(own.summed);
     }
-    return {
-      losses: sofar.losses,
-      norms: sofar.norms,
-      summed: sofar.sums.map(([sum, lost]) => tf.add(sum, lost)),
-    };
+    return { losses, norms, summed: sums.results };
   });
 }

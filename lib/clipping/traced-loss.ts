@@ -12,8 +12,7 @@ import { trace } from '../transform/trace';
 import type { Trace } from '../transform/trace';
 import { clippingGraph } from './graph';
 import type { Clipping, Layout } from './graph';
-import { joinTotals } from './totals';
-import type { Totals } from './totals';
+import type { Part } from './totals';
 
 /** A scalar from one example, which has a leading axis of 1. As a method type, it admits Tensor2D and the like. */
 export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
@@ -86,18 +85,18 @@ export class TracedLoss {
   }
 
   /** Each of `args` holds the rows of `records` ≥ 1 records in turn; so does `mask`, if they are ragged. */
-  sum(
+  parts(
     layout: Layout,
     records: number,
     args: readonly tf.Tensor[],
     mask: tf.Tensor | undefined,
     step: Step,
-  ): Totals {
+  ): Part[] {
     const clip = this.functionFor(layout);
     const drawn = [...this.trace.draws.keys()].reduce((size, { shape }) => size + sizeOf(shape), 0);
     const most = Math.min(records, Math.ceil(MAX_DRAWN / (drawn * layout.rowsPerRecord)));
 
-    return joinTotals(Math.ceil(records / most), (part) => {
+    return Array.from({ length: Math.ceil(records / most) }, (_, part) => () => {
       const [losses, norms, ...summed] = tf.tidy(() => {
         const count = Math.min(most, records - part * most);
         const rows = count * layout.rowsPerRecord;

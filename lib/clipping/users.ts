@@ -6,7 +6,7 @@ import { input } from '../graph/node';
 import { indexKey } from '../random';
 import type { Clipping } from './graph';
 import { joinTotals } from './totals';
-import type { Totals } from './totals';
+import type { Part, Totals } from './totals';
 import { TracedLoss } from './traced-loss';
 import type { Step } from './traced-loss';
 
@@ -28,6 +28,8 @@ export function checkRowCounts(rowCounts: unknown, rows: number): ArrayLike<numb
   }
   return counts;
 }
+
+type Span = [start: number, rows: number];
 
 export class UserClipping {
   private readonly unclipped: TracedLoss;
@@ -72,23 +74,14 @@ export class UserClipping {
       ...heavy.map((users): [number, number[]] => [Infinity, users]),
     ];
 
-    const { losses, norms, summed } = joinTotals(sets.length, (index) =>
-      tf.tidy(() => {
-        const [height, users] = sets[index];
-        const own = { ...step, key: indexKey(step.key, index) };
-        if (height <= MAX_ROWS_AT_ONCE)
-          return this.sumPadded(
-            users.map((user) => [starts[user], rowCounts[user]]),
-            height,
-            args,
-            own,
-          );
-        return this.sumHeavy(
-          args.map((arg) => tf.slice(arg, starts[users[0]], rowCounts[users[0]])),
-          own,
-        );
-      }),
-    );
+    const parts = sets.flatMap(([height, users], index) => {
+      const own = { ...step, key: indexKey(step.key, index) };
+      const spans = users.map((user): Span => [starts[user], rowCounts[user]]);
+      return height <= MAX_ROWS_AT_ONCE
+        ? this.paddedParts(spans, height, args, own)
+        : [() => this.sumHeavy(spans[0], args, own)];
+    });
+    const { losses, norms, summed } = joinTotals(parts);
     const places = new Int32Array(rowCounts.length);
     sets.flatMap(([, users]) => users).forEach((user, place) => (places[user] = place));
     return { losses: tf.gather(losses, places), norms: tf.gather(norms, places), summed };
@@ -98,12 +91,12 @@ export class UserClipping {
     this.unclipped.dispose();
   }
 
-  private sumPadded(
-    users: [start: number, rows: number][],
+  private paddedParts(
+    users: Span[],
     height: number,
     args: readonly tf.Tensor[],
     step: Step,
-  ): Totals {
+  ): Part[] {
     const { views } = this;
     const indices = new Int32Array(users.length * height);
     const mask = new Float32Array(indices.length * views);
@@ -113,7 +106,7 @@ export class UserClipping {
       mask.fill(1, i * height * views, (i * height + rows) * views);
     });
     const rows = args.map((arg) => tf.gather(arg, indices));
-    return this.traced.sum(
+    return this.traced.parts(
       { rowsPerRecord: height * views, views, ragged: true },
       users.length,
       rows,
@@ -122,23 +115,14 @@ export class UserClipping {
     );
   }
 
-  private sumHeavy(rows: readonly tf.Tensor[], step: Step): Totals {
+  private sumHeavy([start, count]: Span, args: readonly tf.Tensor[], step: Step): Totals {
     const { views } = this;
-    const raw = this.unclipped.sum(
-      { rowsPerRecord: views, views, ragged: false },
-      rows[0].shape[0],
-      rows,
-      undefined,
-      step,
-    );
+    const rows = args.map((arg) => tf.slice(arg, start, count));
+    const byRow = { rowsPerRecord: views, views, ragged: false };
+    const raw = joinTotals(this.unclipped.parts(byRow, count, rows, undefined, step));
     // A row that was left out has a loss of NaN, which now leaves the whole user out.
     const total = [tf.sum(raw.losses), ...raw.summed.slice(0, this.variables.length)];
-    return this.ofTotal.sum(
-      { rowsPerRecord: 1, views: 1, ragged: false },
-      1,
-      total,
-      undefined,
-      step,
-    );
+    const whole = { rowsPerRecord: 1, views: 1, ragged: false };
+    return joinTotals(this.ofTotal.parts(whole, 1, total, undefined, step));
   }
 }

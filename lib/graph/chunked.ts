@@ -10,4 +10,10 @@ export interface ChunkGraph {
   readonly stacked: readonly Node[];
   /** Outputs that are added up over the chunks. */
   readonly summed: readonly Node[];
+  /**
+   * Divides a graph that is not compiled as a whole: further inputs, each with the node that gives
+   * its value. Any backend may compute those nodes. The outputs follow from the inputs with the
+   * rounding of a compiled graph.
+   */
+  readonly relayed?: ReadonlyMap<Node, Node>;
 }

@@ -8,14 +8,17 @@ import { tapPixels } from './windows';
 /** What becomes of an example on which a kernel throws. */
 export type OnFailure = 'throw' | 'nan';
 
+/** A function from the tensors for a graph's inputs to those of its outputs. */
+export type Evaluator = (tensors: readonly tf.Tensor[]) => tf.Tensor[];
+
 const reshape = (x: tf.Tensor, shape: Shape): tf.Tensor => tf.reshape(x, [...shape]);
 
 function expand(x: tf.Tensor, shape: Shape): tf.Tensor {
   if (x.size === sizeOf(shape)) return x;
-  // tf.broadcastTo has a gradient only up to rank 4.
+  // tf.broadcastTo has a gradient only up to rank 4. Adding zeros would lose the sign of −0.
   return x.dtype === 'bool'
     ? tf.broadcastTo(x, [...shape])
-    : tf.add(x, tf.zeros([...shape], x.dtype));
+    : tf.mul(x, tf.ones([...shape], x.dtype));
 }
 
 /** Indices [groups, count] as rows of all the groups' tables together, with one more row for "none". */
@@ -174,12 +177,11 @@ function evaluate(node: Node, held: tf.Tensor[], onFailure: OnFailure): tf.Tenso
   }
 }
 
-/** Returns a function from the tensors for `inputs` to those of `outputs`. */
 export function interpreter(
   inputs: readonly Node[],
   outputs: readonly Node[],
   onFailure: OnFailure,
-): (tensors: readonly tf.Tensor[]) => tf.Tensor[] {
+): Evaluator {
   const nodes = inOrder(outputs);
   const uses = countUses(nodes, outputs);
   return (tensors) =>

@@ -5,25 +5,12 @@ import { broadcast, concat, reshape, slice, swapAxes, transpose } from '../graph
 import { input, makeNode } from '../graph/node';
 import type { Node, NodeOf } from '../graph/node';
 import { rewrite } from '../graph/traversal';
+import { warnOfKernel } from './slow-paths';
 
 /** A node of the new graph. One that varies with the example has a leading batch axis. */
 interface Value {
   readonly node: Node;
   readonly varies: boolean;
-}
-
-const warned = new Set<string>();
-
-function warnOnce(kernel: string): void {
-  if (warned.has(kernel)) return;
-  warned.add(kernel);
-  process.emitWarning(
-    `The ${kernel} kernel has no batching rule, so it runs example by example, which is slow.`,
-    {
-      type: 'HushgradWarning',
-      code: 'HUSHGRAD_UNBATCHED_KERNEL',
-    },
-  );
 }
 
 function withBatchAxis({ node, varies }: Value, count: number): Node {
@@ -49,7 +36,7 @@ function gatherShared(node: NodeOf<'gather'>, table: Node, indices: Node): Node 
 function batchNode(node: Node, values: Value[], count: number): Node {
   const shape = [count, ...node.shape];
   if (node.op === 'kernel') {
-    warnOnce(node.call.name);
+    warnOfKernel(node.call.name, true);
     return {
       ...node,
       shape,

@@ -1,17 +1,19 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
-import { activeDeviceBackend, activeTensorflowBackend } from '../backend';
+import { activeDeviceBackend } from '../backend';
 import { compile } from '../backend/compiler';
 import type { Program } from '../backend/compiler';
 import type { Device } from '../backend/device';
-import { Float64Totals, withFloat64Sums } from '../backend/tensorflow/float64';
 import type { ChunkGraph } from '../graph/chunked';
 import { interpreter } from '../graph/interpreter';
-import type { OnFailure } from '../graph/interpreter';
+import type { Evaluator, OnFailure } from '../graph/interpreter';
 import { isNumeric, sizeOf } from '../graph/node';
 import type { Node } from '../graph/node';
 import { inOrder, mergeDuplicates } from '../graph/traversal';
 import { isWatched } from './engine';
+import { withOwnRounding } from './own-rounding';
+import { RunningSums } from './running-sums';
+import { warnOfSlowStep } from './slow-paths';
 
 /** Builds the graph for chunks of `size`. Only a graph to be `compiled` may use gramNorm. */
 export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
@@ -23,6 +25,8 @@ const INTERPRETED_BYTES = 2 ** 29;
 const MAX_CHUNK = 1024;
 
 const outputsOf = ({ stacked, summed }: ChunkGraph): Node[] => [...stacked, ...summed];
+const nodesOf = (graph: ChunkGraph): Node[] =>
+  inOrder([...(graph.relayed?.values() ?? []), ...outputsOf(graph)]);
 const bytesOf = (nodes: readonly Node[]): number =>
   nodes.reduce((total, { shape }) => total + 4 * sizeOf(shape), 0);
 const within = (size: number): number => Math.max(1, Math.min(MAX_CHUNK, Math.floor(size)));
@@ -30,10 +34,10 @@ const within = (size: number): number => Math.max(1, Math.min(MAX_CHUNK, Math.fl
 /** Runs a graph over batches of any size: compiled where it can be, else through TensorFlow.js. */
 export class ChunkedFunction {
   private readonly programs = new LRUCache<number, Program>({ max: 64 });
-  private readonly interpreted = new LRUCache<number, [ChunkGraph, ReturnType<typeof interpreter>]>(
-    { max: 16 },
-  );
+  private readonly interpreted = new LRUCache<number, [ChunkGraph, Evaluator]>({ max: 16 });
   private readonly compilable: boolean;
+  /** The name of a kernel in the graph that has no lowering. */
+  private readonly kernel: string | undefined;
   private readonly interpretedSize: number;
   private compiledSize: number | undefined;
   /** What `programs` and `compiledSize` are for. */
@@ -45,12 +49,11 @@ export class ChunkedFunction {
     private readonly chunkSize?: number,
   ) {
     const single = build(1, false);
-    const nodes = inOrder(outputsOf(single));
-    this.compilable = [...nodes, ...single.sliced].every(
-      (node) => node.op !== 'kernel' && isNumeric(node),
-    );
+    const nodes = nodesOf(single);
+    this.kernel = nodes.find((node) => node.op === 'kernel')?.call.name;
+    this.compilable = !this.kernel && [...nodes, ...single.sliced].every(isNumeric);
     // Whatever does not grow with the chunk is the same in both graphs, and cancels.
-    const growth = bytesOf(inOrder(outputsOf(build(2, false)))) - bytesOf(nodes);
+    const growth = bytesOf(nodesOf(build(2, false))) - bytesOf(nodes);
     this.interpretedSize = chunkSize ?? within(INTERPRETED_BYTES / Math.max(1, growth));
   }
 
@@ -96,55 +99,51 @@ export class ChunkedFunction {
     sliced: readonly tf.Tensor[],
     count: number,
   ): tf.Tensor[] {
-    // Our float64 sums have no gradient, so a watched step goes without them.
-    const tensorflow = activeTensorflowBackend();
-    const widened = tensorflow && !isWatched() ? tensorflow : undefined;
     const size = evenChunks(count, this.interpretedSize, 1);
-    const key = widened ? -size : size;
-    let entry = this.interpreted.get(key);
+    let entry = this.interpreted.get(size);
     if (!entry) {
       const graph = this.build(size, false);
-      const outputs = mergeDuplicates(outputsOf(graph));
-      entry = [
-        graph,
-        interpreter(
-          [...graph.shared, ...graph.sliced],
-          widened ? withFloat64Sums(outputs) : outputs,
-          this.onFailure,
-        ),
-      ];
-      this.interpreted.set(key, entry);
+      this.interpreted.set(size, (entry = [graph, evaluatorOf(graph, this.onFailure)]));
     }
     const [graph, evaluate] = entry;
+    if (graph.relayed) warnOfSlowStep(this.kernel);
 
-    const totals = widened && count > size ? new Float64Totals(widened) : undefined;
-    const runChunks = (): tf.Tensor[] => {
+    return tf.tidy(() => {
       const stacks: tf.Tensor[][] = graph.stacked.map(() => []);
-      let sums: tf.Tensor[] = [];
+      const sums = new RunningSums();
       for (let start = 0; start < count; start += size) {
         const length = Math.min(size, count - start);
         const results = tf.tidy(() => {
           const chunk = sliced.map((tensor) =>
             chunkOf(tf.reshape(tensor, [count, -1]), start, length, size),
           );
-          return evaluate([...shared, ...chunk]).map((result, i) => {
-            if (i < stacks.length) return tf.slice(result, 0, length);
-            return start === 0 || totals ? result : tf.add(sums[i - stacks.length], result);
-          });
+          return evaluate([...shared, ...chunk]).map((result, i) =>
+            i < stacks.length ? tf.slice(result, 0, length) : result,
+          );
         });
-        tf.dispose(sums);
         stacks.forEach((stack, i) => stack.push(results[i]));
-        sums = results.slice(stacks.length);
-        totals?.add(sums);
+        sums.take(results.slice(stacks.length));
       }
-      return [...stacks.map((stack) => tf.concat(stack)), ...(totals?.results() ?? sums)];
-    };
-    try {
-      return tf.tidy(runChunks);
-    } finally {
-      totals?.dispose();
-    }
+      return [...stacks.map((stack) => tf.concat(stack)), ...sums.results];
+    });
   }
+}
+
+/** From the tensors for a graph's shared and sliced inputs to its outputs, kernel by kernel. */
+function evaluatorOf(graph: ChunkGraph, onFailure: OnFailure): Evaluator {
+  const inputs = [...graph.shared, ...graph.sliced];
+  const outputs = mergeDuplicates(outputsOf(graph));
+  if (!graph.relayed) return interpreter(inputs, outputs, onFailure);
+
+  const used = new Set(inOrder(outputs));
+  const direct = inputs.filter((node) => used.has(node));
+  const first = interpreter(
+    inputs,
+    mergeDuplicates([...direct, ...graph.relayed.values()]),
+    onFailure,
+  );
+  const second = withOwnRounding([...direct, ...graph.relayed.keys()], outputs);
+  return (tensors) => tf.tidy(() => second(first(tensors)));
 }
 
 /** An embedding table's sum is touched only at a few rows. */

@@ -111,7 +111,9 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
   let warn;
   beforeEach(() => (warn = jest.spyOn(process, 'emitWarning').mockClear()));
   afterEach(() => {
-    expect(warn).not.toHaveBeenCalled(); // no kernel ran example by example
+    const codes = warn.mock.calls.map(([, { code }]) => code);
+    expect(codes).not.toContain('HUSHGRAD_UNBATCHED_KERNEL');
+    if (backend !== 'cpu') expect(codes).toEqual([]);
   });
 
   test.each(Object.keys(SUPPORTED))('%s matches the loop over examples', (name) => {

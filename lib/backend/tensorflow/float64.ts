@@ -1,6 +1,6 @@
 /**
- * Sums over records in float64, which the stated sensitivity relies on. TensorFlow.js has no such
- * type, so these go through the binding, and stay on the device.
+ * Norms and sums over records in float64, which the stated sensitivity relies on. TensorFlow.js has
+ * no such type, so these go through the binding, and stay on the device.
  */
 import * as tf from '@tensorflow/tfjs';
 import type { Node } from '../../graph/node';
@@ -57,6 +57,11 @@ function sumInFloat64(
   const multiply = (a: tf.Tensor, b: tf.Tensor): tf.Tensor =>
     scope.narrow(scope.run('BatchMatMulV2', { T: DOUBLE }, scope.widen(a), scope.widen(b)));
   const int = (value: number): tf.Scalar => tf.scalar(value, 'int32');
+  const { TF_INT32 } = backend.binding;
+  if (op === 'reduce') {
+    const types = { T: DOUBLE, Tidx: TF_INT32 };
+    return scope.narrow(scope.run('Sum', types, scope.widen(x), scope.idOf(int(1))));
+  }
   if (op === 'matMul') return multiply(x, y);
   if (op === 'weightedSum') {
     const rows = tf.where(tf.equal(tf.expandDims(y, 1), 0), 0, x); // they may hold NaN
@@ -67,7 +72,6 @@ function sumInFloat64(
   const starts = tf.reshape(tf.range(0, groups * rows, rows, 'int32'), [groups, 1]);
   const inside = tf.logicalAnd(tf.greaterEqual(y, int(0)), tf.less(y, int(rows)));
   const operands = [tf.where(inside, tf.add(y, starts), int(-1)), int(groups * rows)];
-  const { TF_INT32 } = backend.binding;
   const types = { T: DOUBLE, Tindices: TF_INT32, Tnumsegments: TF_INT32 };
   const ids = operands.map((operand) => scope.idOf(operand));
   return scope.narrow(scope.run('UnsortedSegmentSum', types, scope.widen(x), ...ids));
@@ -96,42 +100,13 @@ export function withFloat64Sums(outputs: readonly Node[]): Node[] {
   const copies = new Map<Node, Node>();
   for (const node of inOrder(outputs)) {
     const inputs = node.inputs.map((input) => copies.get(input) as Node);
-    const precise = node.op === 'weightedSum' || ('precise' in node && node.precise);
-    const call = { name: KERNEL, inputNames: ['x', 'y'], attrs: { node } };
+    const precise =
+      node.op === 'weightedSum' ||
+      (node.op === 'reduce' && node.fn === 'sum') ||
+      ('precise' in node && node.precise);
+    const call = { name: KERNEL, inputNames: ['x', 'y'].slice(0, inputs.length), attrs: { node } };
     const copy = { ...node, inputs, ...(precise && { op: 'kernel', call, output: 0 }) };
     copies.set(node, inputs.length === 0 ? node : (copy as Node));
   }
   return outputs.map((node) => copies.get(node) as Node);
-}
-
-/** The running totals of the chunks' sums. */
-export class Float64Totals {
-  private scope: Scope;
-  private ids: number[] = [];
-
-  constructor(private readonly backend: TensorflowBackend) {
-    this.scope = new Scope(backend);
-  }
-
-  add(terms: readonly tf.Tensor[]): void {
-    const [earlier, scope] = [this.scope, new Scope(this.backend)];
-    this.scope = scope;
-    try {
-      this.ids = terms.map((term, i) =>
-        i < this.ids.length
-          ? scope.run('AddV2', { T: DOUBLE }, this.ids[i], scope.widen(term))
-          : scope.widen(term),
-      );
-    } finally {
-      earlier.dispose();
-    }
-  }
-
-  results(): tf.Tensor[] {
-    return this.ids.map((id) => this.scope.narrow(id));
-  }
-
-  dispose(): void {
-    this.scope.dispose();
-  }
 }
