@@ -4,6 +4,7 @@ import '../../../lib/backend/cuda';
 import { deviceInUse } from '../../../lib/backend';
 import './kernels';
 import './clipping';
+import './neighbours';
 import './draws';
 import './memory';
 import './training';

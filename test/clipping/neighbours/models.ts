@@ -1,0 +1,81 @@
+// Losses whose gradients take each path through the clipper.
+import * as tf from '@tensorflow/tfjs';
+
+/** An argument of the loss, without its batch axis. With `below`, it holds tokens. */
+export type Column = { shape: number[]; below?: number };
+
+export interface Model {
+  variables: number[][];
+  columns: Column[];
+  /** The weights are zero, so that the loss is finite whatever the gradient is. */
+  linear?: boolean;
+  loss(variables: tf.Variable[], ...example: tf.Tensor[]): tf.Tensor;
+}
+
+const rows = (x) => tf.reshape(x, [-1, x.shape.at(-1)]);
+
+/** The gradient is aᵀb, so a record chooses each factor freely. The second is the sum of b's rows. */
+const product = (positions, m, n, bias = false): Model => ({
+  variables: bias ? [[m, n], [n]] : [[m, n]],
+  columns: [{ shape: [positions, m] }, { shape: [positions, n] }],
+  linear: true,
+  loss: ([w, offset], a, b) => tf.sum(tf.mul(tf.add(tf.matMul(rows(a), w), offset ?? 0), rows(b))),
+});
+
+const lookup = (height): Model => ({
+  variables: [[height, 3]],
+  columns: [{ shape: [4], below: 3 }, { shape: [4, 3] }],
+  linear: true,
+  loss: ([table], tokens, b) => tf.sum(tf.mul(tf.gather(table, tf.reshape(tokens, [-1])), rows(b))),
+});
+
+export const MODELS = {
+  /** The gradient is the record. */
+  plain: {
+    variables: [[5]],
+    columns: [{ shape: [5] }],
+    linear: true,
+    loss: ([w], x) => tf.sum(tf.mul(x, w)),
+  },
+  outer: product(1, 3, 2),
+  outerWithBias: product(1, 2, 1, true),
+  shortSequence: product(2, 20, 18),
+  longSequence: product(5, 3, 4),
+  table: lookup(40),
+  smallTable: lookup(3),
+  /** A weight that is split has a piece for each block. */
+  split: {
+    variables: [[3, 4]],
+    columns: [{ shape: [3] }, { shape: [2] }],
+    linear: true,
+    loss: ([w], a, b) =>
+      tf.sum(tf.mul(tf.addN(tf.split(w, 2, 1).map((half) => tf.matMul(a, half))), b)),
+  },
+  /** Widths that leave parts of vectors and tiles over, and a product deeper than one panel. */
+  network: {
+    variables: [[259, 19], [19], [19, 3]],
+    columns: [{ shape: [259] }, { shape: [3] }],
+    loss: ([w, bias, v], x, y) =>
+      tf.sum(tf.mul(tf.logSoftmax(tf.matMul(tf.tanh(tf.add(tf.matMul(x, w), bias)), v)), y)),
+  },
+  convolution: {
+    variables: [
+      [3, 3, 1, 3],
+      [12, 2],
+    ],
+    columns: [{ shape: [4, 4, 1] }, { shape: [2] }],
+    loss: ([filter, w], x, y) => {
+      const pooled = tf.maxPool(tf.relu(tf.conv2d(x, filter, 1, 'same')), 2, 2, 'valid');
+      return tf.sum(tf.squaredDifference(tf.matMul(tf.reshape(pooled, [1, 12]), w), y));
+    },
+  },
+  attention: {
+    variables: [[30, 20], [20, 20], [20]],
+    columns: [{ shape: [2], below: 4 }, { shape: [2, 20] }],
+    loss: ([table, w, gain], tokens, x) => {
+      const h = tf.add(tf.gather(table, tf.reshape(tokens, [-1])), rows(x));
+      const mixed = tf.matMul(tf.softmax(tf.matMul(tf.matMul(h, w), h, false, true)), h);
+      return tf.mean(tf.square(tf.mul(mixed, gain)));
+    },
+  },
+} satisfies Record<string, Model>;
