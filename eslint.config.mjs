@@ -27,22 +27,25 @@ export default ts.config(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
     },
   },
-  layers.slice(1).map((folders, above) => ({
-    files: folders.map((folder) => `lib/${folder}/**`),
-    rules: {
-      'no-restricted-imports': [
-        'error',
-        {
-          patterns: [
-            {
-              regex: `^(\\.\\./)+(${layers
-                .slice(0, above + 1)
-                .flat()
-                .join('|')})(/|$)`,
-            },
-          ],
-        },
-      ],
-    },
-  })),
+  // Only as many steps up as leave the folder, since a folder may hold another of a layer's name.
+  layers.slice(1).flatMap((folders, above) =>
+    [1, 2, 3].map((depth) => ({
+      files: folders.map((folder) => `lib/${folder}/${'*/'.repeat(depth - 1)}*`),
+      rules: {
+        'no-restricted-imports': [
+          'error',
+          {
+            patterns: [
+              {
+                regex: `^(\\.\\./){${depth}}(${layers
+                  .slice(0, above + 1)
+                  .flat()
+                  .join('|')})(/|$)`,
+              },
+            ],
+          },
+        ],
+      },
+    })),
+  ),
 );
