@@ -59,7 +59,7 @@ export const basicKinds: Kinds<BasicData> = {
     lower: ({ noiseMultiplier }) =>
       noiseMultiplier < LEAST_NOISE
         ? exposure(1)
-        : once({ type: 'laplace', epsilon: 1 / noiseMultiplier }),
+        : once({ type: 'laplace', epsilon: 1 / noiseMultiplier, scale: noiseMultiplier }),
   },
 
   discreteLaplace: {

@@ -1,5 +1,6 @@
 // Compositions that need no grid.
-import type { Mechanism, Use } from './mechanism';
+import { type Fraction, fractionOf, sumAbove } from './fractions';
+import type { Use } from './mechanism';
 
 /** Covers the rounding of a sum of `terms` non-negative products, upwards. */
 function roundUp(sum: number, terms: number): number {
@@ -31,29 +32,37 @@ interface Guarantee {
   delta: number;
 }
 
-function guaranteeOf(mechanism: Mechanism): Guarantee {
+/** The ε of all the runs, where the mechanism has one that is not a function of δ. */
+function epsilonOf({ mechanism, count }: Use): Fraction | undefined {
   switch (mechanism.type) {
     case 'epsDelta':
-      return mechanism;
+      return fractionOf(count, mechanism.epsilon);
     case 'laplace':
-      return { epsilon: roundUp(mechanism.epsilon, 0), delta: 0 };
+      return fractionOf(count, 1, mechanism.scale);
     case 'discreteLaplace':
-      return { epsilon: roundUp(mechanism.sensitivity / mechanism.scale, 0), delta: 0 };
+      return fractionOf(count, mechanism.sensitivity, mechanism.scale);
     default:
-      return { epsilon: Infinity, delta: 0 };
+      return undefined;
   }
 }
 
-/** The sum of the ε, and the chance that any δ strikes. Unlike a grid, it is sharp at that point. */
+/**
+ * The sum of the ε, and the chance that any δ strikes. Unlike a grid, it is sharp at that point.
+ * Parameters are read as decimals and added exactly, so parts that fill a budget fit in it.
+ */
 export function basicComposition(uses: readonly Use[]): Guarantee {
-  if (uses.length === 1 && uses[0].count === 1) return guaranteeOf(uses[0].mechanism);
-  let epsilon = 0;
+  const epsilons: Fraction[] = [];
+  const deltas: Fraction[] = [];
   let logSurvival = 0;
-  for (const { mechanism, count } of uses) {
-    const guarantee = guaranteeOf(mechanism);
-    epsilon += count * guarantee.epsilon;
-    logSurvival += count * Math.log1p(-guarantee.delta);
+  for (const use of uses) {
+    const epsilon = epsilonOf(use);
+    if (!epsilon) return { epsilon: Infinity, delta: 0 };
+    epsilons.push(epsilon);
+    if (use.mechanism.type !== 'epsDelta') continue;
+    deltas.push(fractionOf(use.count, use.mechanism.delta));
+    logSurvival += use.count * Math.log1p(-use.mechanism.delta);
   }
-  const delta = Math.min(1, roundUp(Math.abs(Math.expm1(logSurvival)), uses.length));
-  return { epsilon: roundUp(epsilon, uses.length), delta };
+  // 1 − Π(1 − δ) is below Σδ, but for small δ by less than the allowance for its rounding.
+  const anyStrikes = roundUp(Math.abs(Math.expm1(logSurvival)), uses.length);
+  return { epsilon: sumAbove(epsilons), delta: Math.min(1, anyStrikes, sumAbove(deltas)) };
 }

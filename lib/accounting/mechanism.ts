@@ -15,7 +15,8 @@ export interface MassesPair {
 /** The pairs of output laws that the addon can put on a grid. `sigma` is per unit of sensitivity. */
 export type Mechanism =
   | { type: 'gaussian'; sigma: number }
-  | { type: 'laplace'; epsilon: number }
+  /** `epsilon` is 1 / `scale`, rounded. */
+  | { type: 'laplace'; epsilon: number; scale: number }
   | { type: 'epsDelta'; epsilon: number; delta: number }
   | { type: 'discreteLaplace'; scale: number; sensitivity: number }
   | { type: 'discreteGaussian'; sigma: number; sensitivity: number }

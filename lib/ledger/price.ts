@@ -1,25 +1,25 @@
+import type Big from 'big.js';
 import type { DpProcess, ProcessData } from '../accounting';
 import { checkNumber, ConfigurationError } from '../errors';
 import { Amount, Decimal } from './amounts';
 
-/** The one (ε, δ) that a process is known by, where it has one. Quotients round up. */
-function pairOf(data: ProcessData): Amount | undefined {
+/** The one (ε, δ) that `runs` of a process are known by, where it has one. Quotients round up. */
+function pairOf(data: ProcessData, runs = 1): Amount | undefined {
+  const times = (value: number): Big => Decimal(value).times(runs);
   switch (data.kind) {
     case 'identity':
       return new Amount(0, 0);
     case 'epsDelta':
-      return new Amount(data.epsilon, data.delta);
+      return new Amount(times(data.epsilon), times(data.delta));
     case 'laplace':
-      return pureCost(1, data.noiseMultiplier);
+      return pureCost(times(1), data.noiseMultiplier);
     case 'discreteLaplace':
-      return pureCost(data.sensitivity, data.scale);
+      return pureCost(times(data.sensitivity), data.scale);
     case 'composition':
       return data.terms.reduce<Amount | undefined>(
         (total, { process, count }) => {
-          const pair = pairOf(process);
-          return (
-            pair && total?.plus(new Amount(pair.epsilon.times(count), pair.delta.times(count)))
-          );
+          const pair = pairOf(process, runs * count);
+          return pair && total?.plus(pair);
         },
         new Amount(0, 0),
       );
@@ -28,8 +28,8 @@ function pairOf(data: ProcessData): Amount | undefined {
   }
 }
 
-function pureCost(sensitivity: number, scale: number): Amount {
-  return scale > 0 ? new Amount(Decimal(sensitivity).div(scale), 0) : unbounded();
+function pureCost(sensitivity: Big, scale: number): Amount {
+  return scale > 0 ? new Amount(sensitivity.div(scale), 0) : unbounded();
 }
 
 function unbounded(): never {
