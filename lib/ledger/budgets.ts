@@ -9,6 +9,7 @@ import {
 } from '../errors';
 import { Amount, type Cost } from './amounts';
 import type { About } from './requests';
+import { insertDataset, lookUpDataset } from './rows';
 import type { DatasetRow } from './schema';
 import type { Store } from './store';
 import { checkText } from './text';
@@ -35,8 +36,6 @@ export interface Status {
   readonly approvedAt: string;
 }
 
-const SELECT = 'SELECT * FROM datasets WHERE dataset = ?';
-
 const budgetOf = (row: DatasetRow): Amount => new Amount(row.budgetEpsilon, row.budgetDelta);
 const spentOf = (row: DatasetRow): Amount => new Amount(row.spentEpsilon, row.spentDelta);
 
@@ -54,7 +53,7 @@ export function statusOf(row: DatasetRow): Status {
 }
 
 export function findDataset(store: Store, dataset: string): DatasetRow {
-  const row = store.get<DatasetRow>(SELECT, checkText('dataset', dataset));
+  const row = lookUpDataset(store, checkText('dataset', dataset));
   if (row) return row;
   throw new ConfigurationError(
     `The dataset ${describe(dataset)} has no budget. Approve one first, with ledger.approve.`,
@@ -67,21 +66,18 @@ export function approveBudget(store: Store, approval: Approval): DatasetRow {
   const { budget, review = false } = approval;
   const { delta = 0 } = budget;
   const dataset = checkText('dataset', approval.dataset);
-  const terms = [
-    checkText('unit', approval.unit),
-    Number(checkChoice('review', review, [true, false])),
-    String(checkNumber('budget.epsilon', budget.epsilon, { above: 0 })),
-    String(checkNumber('budget.delta', delta, { min: 0, below: 1 })),
-  ];
-  store.run(
-    "INSERT INTO datasets VALUES (?, ?, ?, ?, ?, '0', '0', 0, ?) ON CONFLICT DO NOTHING",
-    dataset,
-    ...terms,
-    new Date().toISOString(),
+  const terms = {
+    unit: checkText('unit', approval.unit),
+    review: checkChoice('review', review, [true, false]) ? 1 : 0,
+    budgetEpsilon: String(checkNumber('budget.epsilon', budget.epsilon, { above: 0 })),
+    budgetDelta: String(checkNumber('budget.delta', delta, { min: 0, below: 1 })),
+  } as const;
+  const row = store.write(
+    () => lookUpDataset(store, dataset) ?? insertDataset(store, { dataset, ...terms }),
   );
-  const row = findDataset(store, dataset);
-  const stored = [row.unit, row.review, row.budgetEpsilon, row.budgetDelta];
-  if (stored.every((term, index) => term === terms[index])) return row;
+  if (Object.entries(terms).every(([name, term]) => row[name as keyof typeof terms] === term)) {
+    return row;
+  }
   throw new ConfigurationError(
     `The dataset ${describe(dataset)} is already approved for each ${describe(row.unit)} at ${budgetOf(row)}, ${row.review ? 'with' : 'without'} review. An approval cannot be changed.`,
   );
@@ -96,8 +92,8 @@ export function datasetFor(store: Store, { dataset, unit }: About): DatasetRow {
   );
 }
 
-/** Must run in the transaction that writes the entry. */
-export function charge(store: Store, about: About, cost: Amount): void {
+/** The dataset as it stands once `cost` is paid, to be written in this same transaction. */
+export function afterCharge(store: Store, about: About, cost: Amount): DatasetRow {
   const row = datasetFor(store, about);
   const spent = spentOf(row).plus(cost);
   if (!spent.fitsIn(budgetOf(row))) {
@@ -105,10 +101,5 @@ export function charge(store: Store, about: About, cost: Amount): void {
       `${describe(about.id)} costs ${cost}, but ${describe(row.dataset)} has only ${budgetOf(row).minus(spentOf(row))} remaining of ${budgetOf(row)}. Nothing was charged.`,
     );
   }
-  store.run(
-    'UPDATE datasets SET spentEpsilon = ?, spentDelta = ?, entries = entries + 1 WHERE dataset = ?',
-    String(spent.epsilon),
-    String(spent.delta),
-    row.dataset,
-  );
+  return { ...row, spentEpsilon: String(spent.epsilon), spentDelta: String(spent.delta) };
 }

@@ -7,6 +7,7 @@ import { findDataset } from './budgets';
 import type { Answer } from './queries/answer';
 import type { Query } from './queries/query';
 import type { About } from './requests';
+import { entriesAfter } from './rows';
 import { type EntryRow, type State, STATES } from './schema';
 import type { Store } from './store';
 
@@ -79,17 +80,19 @@ export function entryOf(row: EntryRow): Entry {
 export function selectEntries(store: Store, filter: HistoryFilter): EntryRow[] {
   checkOptions('the history filter', filter, ['dataset', 'state', 'after', 'limit']);
   const { dataset, state, after = 0, limit = Number.MAX_SAFE_INTEGER } = filter;
-  const values = {
-    dataset: dataset === undefined ? null : findDataset(store, dataset).dataset,
-    state: state === undefined ? null : checkChoice('state', state, STATES),
-    after: checkInteger('after', after, { min: 0 }),
-    limit: checkInteger('limit', limit, { min: 0 }),
-  };
-  return store.all<EntryRow>(
-    `SELECT * FROM entries WHERE sequence > @after ${dataset === undefined ? '' : 'AND dataset = @dataset'}
-       AND (@state IS NULL OR state = @state) ORDER BY sequence LIMIT @limit`,
-    values,
-  );
+  if (dataset !== undefined) findDataset(store, dataset);
+  if (state !== undefined) checkChoice('state', state, STATES);
+  checkInteger('after', after, { min: 0 });
+  if (checkInteger('limit', limit, { min: 0 }) === 0) return [];
+  // Filtering in SQL would pass over an entry whose dataset or state is damaged.
+  return store.read(() => {
+    const rows: EntryRow[] = [];
+    for (const row of entriesAfter(store, after)) {
+      if (row.dataset !== (dataset ?? row.dataset) || row.state !== (state ?? row.state)) continue;
+      if (rows.push(row) === limit) break;
+    }
+    return rows;
+  });
 }
 
 /** Amounts are exact. Text that a spreadsheet would run as a formula gets a leading apostrophe. */

@@ -13,8 +13,9 @@ import {
   type ScheduleRequest,
   subjectOf,
 } from './requests';
-import { findEntry, type Reservation, reserve } from './reservation';
-import type { DatasetRow, EntryRow } from './schema';
+import { findEntry, type Reservation, reserve, storeAnswer } from './reservation';
+import { allDatasets, updateEntry } from './rows';
+import type { EntryRow } from './schema';
 import { Store } from './store';
 import { checkText } from './text';
 
@@ -86,13 +87,7 @@ export class Ledger {
       const answer = answerQuery(JSON.parse(row.request), JSON.parse(row.noise!), rows, key());
       // The first answer to be committed wins, and callers only ever get what is read back. One
       // that lost a race or died with its process was seen by nobody, so it cost nothing.
-      store.run(
-        "UPDATE entries SET answer = ?, state = ?, answeredAt = ? WHERE id = ? AND state = 'reserved'",
-        JSON.stringify(answer),
-        findDataset(store, row.dataset).review ? 'held' : 'released',
-        new Date().toISOString(),
-        row.id,
-      );
+      storeAnswer(store, row.id, JSON.stringify(answer));
     }
     return receiptOf({ row: this.#row(row.id), repeated });
   }
@@ -114,15 +109,9 @@ export class Ledger {
     const reviewer = checkText('reviewer', review.reviewer);
     const note = review.note === undefined ? null : checkText('note', review.note);
     return this.#store.write(() => {
-      this.#store.run(
-        'UPDATE entries SET state = ?, reviewer = ?, note = ?, reviewedAt = ? WHERE id = ?',
-        decision === 'approve' ? 'released' : 'rejected',
-        reviewer,
-        note,
-        new Date().toISOString(),
-        this.#held(id).id,
-      );
-      return this.entry(id);
+      const state = decision === 'approve' ? 'released' : 'rejected';
+      const changes = { state, reviewer, note, reviewedAt: new Date().toISOString() } as const;
+      return entryOf(updateEntry(this.#store, this.#held(id), changes));
     });
   }
 
@@ -132,7 +121,7 @@ export class Ledger {
 
   /** The status of every dataset, by name. */
   datasets(): Status[] {
-    return this.#store.all<DatasetRow>('SELECT * FROM datasets ORDER BY dataset').map(statusOf);
+    return allDatasets(this.#store).map(statusOf);
   }
 
   /** Entries, oldest first. */

@@ -1,8 +1,9 @@
 // Registers entries. The check of the budget, the charge and the entry are one transaction.
 import { ConfigurationError, describe } from '../errors';
 import { Amount } from './amounts';
-import { charge, datasetFor } from './budgets';
+import { afterCharge, datasetFor, findDataset } from './budgets';
 import type { About, Built, Member, Subject } from './requests';
+import { appendEntry, findEntry, updateEntry } from './rows';
 import type { EntryRow } from './schema';
 import type { Store } from './store';
 
@@ -14,32 +15,22 @@ export interface Reservation {
 
 type Priced = Pick<Subject, 'kind' | 'request'> & Built & { cost: Amount };
 
-export function findEntry(store: Store, id: string): EntryRow | undefined {
-  return store.get<EntryRow>('SELECT * FROM entries WHERE id = ?', id);
-}
+export { findEntry };
 
-function insert(store: Store, about: About, priced: Priced, schedule?: string): void {
+function insert(store: Store, about: About, priced: Priced, schedule?: string): EntryRow {
   const { kind, request, process, noise, cost } = priced;
-  charge(store, about, cost);
-  store.run(
-    `INSERT INTO entries (id, dataset, unit, version, purpose, kind, request, process, noise,
-       epsilon, delta, state, schedule, reservedAt)
-     VALUES (@id, @dataset, @unit, @version, @purpose, @kind, @request, @process, @noise,
-       @epsilon, @delta, @state, @schedule, @reservedAt)`,
-    {
-      ...about,
-      kind,
-      request,
-      process: JSON.stringify(process),
-      noise: noise ? JSON.stringify(noise) : null,
-      epsilon: String(cost.epsilon),
-      delta: String(cost.delta),
-      reservedAt: new Date().toISOString(),
-      ...(schedule === undefined
-        ? { state: 'reserved', schedule: null }
-        : { state: 'scheduled', schedule, version: null }),
-    },
-  );
+  return appendEntry(store, afterCharge(store, about, cost), {
+    ...about,
+    kind,
+    request,
+    process: JSON.stringify(process),
+    noise: noise ? JSON.stringify(noise) : null,
+    epsilon: String(cost.epsilon),
+    delta: String(cost.delta),
+    ...(schedule === undefined
+      ? { state: 'reserved', schedule: null }
+      : { state: 'scheduled', schedule, version: null }),
+  });
 }
 
 function refuse(id: string, difference: string): never {
@@ -79,28 +70,37 @@ export function reserve(
   about: About,
   subject: Subject & { members?(): Member[] },
 ): Reservation {
-  datasetFor(store, about);
+  const isKnown = store.read(() => {
+    datasetFor(store, about);
+    return findEntry(store, about.id) !== undefined;
+  });
   // Entries are never deleted, so an id that is known here is still known under the lock. Pricing
   // can take seconds, and is done before the lock is taken.
-  const priced = findEntry(store, about.id) ? undefined : price(subject);
+  const priced = isKnown ? undefined : price(subject);
   return store.write(() => {
     const known = findEntry(store, about.id);
     if (known) {
       checkSame(known, about, subject);
       if (known.state !== 'scheduled') return { row: known, repeated: true };
-      store.run(
-        "UPDATE entries SET state = 'reserved', version = ? WHERE id = ?",
-        about.version,
-        about.id,
-      );
-    } else {
-      insert(store, about, priced!);
-      for (const member of subject.members?.() ?? []) {
-        if (findEntry(store, member.id)) refuse(member.id, 'no part in this schedule');
-        insert(store, { ...about, id: member.id }, { ...member, cost: new Amount(0, 0) }, about.id);
-      }
+      const row = updateEntry(store, known, { state: 'reserved', version: about.version });
+      return { row, repeated: false };
     }
-    return { row: findEntry(store, about.id)!, repeated: false };
+    const row = insert(store, about, priced!);
+    for (const member of subject.members?.() ?? []) {
+      if (findEntry(store, member.id)) refuse(member.id, 'no part in this schedule');
+      insert(store, { ...about, id: member.id }, { ...member, cost: new Amount(0, 0) }, about.id);
+    }
+    return { row, repeated: false };
+  });
+}
+
+/** Stores the answer to a reserved query, unless it has one by now. */
+export function storeAnswer(store: Store, id: string, answer: string): void {
+  store.write(() => {
+    const row = findEntry(store, id)!;
+    if (row.state !== 'reserved') return;
+    const state = findDataset(store, row.dataset).review ? 'held' : 'released';
+    updateEntry(store, row, { answer, state, answeredAt: new Date().toISOString() });
   });
 }
 
@@ -121,18 +121,20 @@ export function reserveRun(
   { binding, resumed }: Start,
 ): EntryRow {
   return store.write(() => {
-    const starts = store.all<EntryRow>('SELECT * FROM entries WHERE run = ?', about.id);
+    // Each start took the first free id, so all of them come before the first that is free now.
+    const starts: EntryRow[] = [];
+    let { id } = about;
+    for (let next = 2, row; (row = findEntry(store, id)); id = `${about.id}#${next++}`) {
+      if (row.run === about.id) starts.push(row);
+      else if (starts.length === 0) break;
+    }
     const paid = resumed && starts.findLast((start) => start.binding === binding);
     if (paid) {
       checkSame(paid, about, subject);
       return paid;
     }
-    let { id } = about;
-    for (let start = 2; starts.length > 0 && findEntry(store, id); start++) {
-      id = `${about.id}#${start}`;
-    }
-    if (reserve(store, { ...about, id }, subject).repeated) refuse(id, 'no training run');
-    store.run('UPDATE entries SET run = ?, binding = ? WHERE id = ?', about.id, binding, id);
-    return findEntry(store, id)!;
+    const { row, repeated } = reserve(store, { ...about, id }, subject);
+    if (repeated) refuse(id, 'no training run');
+    return updateEntry(store, row, { run: about.id, binding });
   });
 }

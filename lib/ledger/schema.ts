@@ -3,13 +3,12 @@ import type { Cost } from './amounts';
 
 /** "hush", in SQLite's header. It tells a ledger from any other database. */
 export const APPLICATION_ID = 0x68757368;
-export const SCHEMA_VERSION = 1;
 
 export const STATES = ['scheduled', 'reserved', 'held', 'released', 'rejected'] as const;
 export type State = (typeof STATES)[number];
 
 /** Amounts are decimal text, and `spent` is the running sum of the dataset's entries. */
-export const SCHEMA = `
+const VERSION_1 = `
 CREATE TABLE datasets (
   dataset TEXT PRIMARY KEY,
   unit TEXT NOT NULL,
@@ -60,8 +59,82 @@ CREATE TRIGGER answersStay BEFORE UPDATE OF answer ON entries WHEN OLD.answer IS
 BEGIN SELECT RAISE(ABORT, 'an answer is never replaced'); END;
 
 PRAGMA application_id = ${APPLICATION_ID};
-PRAGMA user_version = ${SCHEMA_VERSION};
+PRAGMA user_version = 1;
 `;
+
+/**
+ * Every row has a checksum, and ids are in two indexes, so that damage to one cannot hide an entry.
+ * The triggers stop a writer that knows of no checksums, such as version 1 with the file still open.
+ */
+const VERSION_2 = `
+DROP INDEX entriesByDataset;
+DROP INDEX entriesByRun;
+CREATE UNIQUE INDEX entriesById ON entries (id);
+
+ALTER TABLE datasets ADD COLUMN digest INTEGER;
+ALTER TABLE datasets ADD COLUMN checksum INTEGER;
+ALTER TABLE entries ADD COLUMN checksum INTEGER;
+
+DROP TRIGGER answersStay;
+CREATE TRIGGER answersStay BEFORE UPDATE OF answer ON entries
+WHEN OLD.answer IS NOT NULL AND NEW.answer IS NOT OLD.answer
+BEGIN SELECT RAISE(ABORT, 'an answer is never replaced'); END;
+
+CREATE TRIGGER datasetsStay BEFORE DELETE ON datasets
+BEGIN SELECT RAISE(ABORT, 'an approval is never deleted'); END;
+
+CREATE TRIGGER insertsAreSealed BEFORE INSERT ON entries WHEN NEW.checksum IS NULL
+BEGIN SELECT RAISE(ABORT, 'an entry is never written without its checksum. Upgrade hushgrad'); END;
+
+CREATE TRIGGER updatesAreSealed BEFORE UPDATE ON entries WHEN NEW.checksum IS OLD.checksum
+BEGIN SELECT RAISE(ABORT, 'an entry is never written without its checksum. Upgrade hushgrad'); END;
+
+PRAGMA user_version = 2;
+`;
+
+/** Version n is the first n of these in turn. A file is compared with their text, which is fixed. */
+export const SCHEMA_STEPS = [VERSION_1, VERSION_2];
+export const SCHEMA_VERSION = SCHEMA_STEPS.length;
+
+/** The columns that a row's checksum covers, in order. */
+export const COLUMNS = {
+  datasets: [
+    'dataset',
+    'unit',
+    'review',
+    'budgetEpsilon',
+    'budgetDelta',
+    'spentEpsilon',
+    'spentDelta',
+    'entries',
+    'approvedAt',
+    'digest',
+  ],
+  entries: [
+    'sequence',
+    'id',
+    'dataset',
+    'unit',
+    'version',
+    'purpose',
+    'kind',
+    'request',
+    'process',
+    'noise',
+    'epsilon',
+    'delta',
+    'state',
+    'schedule',
+    'run',
+    'binding',
+    'answer',
+    'reviewer',
+    'note',
+    'reservedAt',
+    'answeredAt',
+    'reviewedAt',
+  ],
+} as const satisfies { datasets: (keyof DatasetRow)[]; entries: (keyof EntryRow)[] };
 
 export interface DatasetRow {
   dataset: string;
@@ -73,6 +146,9 @@ export interface DatasetRow {
   spentDelta: string;
   entries: number;
   approvedAt: string;
+  /** The sum of its entries' checksums, which tells an entry from an older state of itself. */
+  digest: number;
+  checksum: number;
 }
 
 export interface EntryRow extends Record<keyof Cost, string> {
@@ -99,4 +175,5 @@ export interface EntryRow extends Record<keyof Cost, string> {
   reservedAt: string;
   answeredAt: string | null;
   reviewedAt: string | null;
+  checksum: number;
 }

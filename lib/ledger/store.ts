@@ -1,117 +1,156 @@
-// The SQLite connection. SQL is fixed text, and every value is a bound parameter.
-import { createRequire } from 'node:module';
-import type Sqlite from 'better-sqlite3';
-import { describe, FormatError, InstallationError } from '../errors';
+// Transactions on a ledger's file. Each begins by making sure that the file is still fit for it.
+import { randomInt } from 'node:crypto';
+import type { FormatError } from '../errors';
+import { Connection, isBusy, type Lock } from './connection';
+import { fileFor } from './creation';
 import { StorageError } from './errors';
-import { APPLICATION_ID, SCHEMA, SCHEMA_VERSION } from './schema';
+import { checkContents, formatOf, upgrade, versionOf } from './format';
+import type { Tables } from './rows';
+import { SCHEMA_STEPS, SCHEMA_VERSION } from './schema';
 
-const load = createRequire(__filename);
+const MEMORY = ':memory:';
+const LONGEST_PAUSE = 50;
 
-function loadDriver(): typeof Sqlite {
-  try {
-    const Driver = load('better-sqlite3') as typeof Sqlite;
-    // The addon is loaded with the first connection, and may be missing when the package is not.
-    new Driver(':memory:').close();
-    return Driver;
-  } catch (cause) {
-    const reason = (cause as Error).message.split('\n')[0];
-    throw new InstallationError(
-      `hushgrad/ledger needs the optional package better-sqlite3 (${reason}). Run "npm install better-sqlite3@12", or "npm rebuild better-sqlite3" if it is installed.`,
-      { cause },
-    );
-  }
+/** What a transaction did in place of its work, which is then tried again. */
+const FOUND_WAL = Symbol('found WAL');
+const UPGRADED = Symbol('upgraded');
+
+function pause(milliseconds: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
 
-export class Store {
-  readonly #db: Sqlite.Database;
+export class Store implements Tables {
   readonly #name: string;
-  readonly #statements = new Map<string, Sqlite.Statement>();
+  readonly #file: string;
+  readonly #timeout: number;
+  #connection: Connection | undefined;
+  #closed = false;
+  #upToDate = false;
+  /** SQLite's count of changes to the schema, when the file was last checked. */
+  #checked: number | undefined;
 
   constructor(path: string, { create = true, timeout = 30_000 } = {}) {
-    const Driver = loadDriver();
     this.#name = `The ledger ${path}`;
+    this.#timeout = timeout;
+    // The driver trims a path.
+    this.#file = path.trim() === MEMORY ? MEMORY : fileFor(path.trim(), create);
     try {
-      this.#db = new Driver(path, { timeout, fileMustExist: !create });
-    } catch (cause) {
-      throw new StorageError(`${this.#name} cannot be opened: ${(cause as Error).message}.`, {
-        cause,
-      });
-    }
-    try {
-      // The rollback journal keeps a ledger in one file. EXTRA also syncs the journal's deletion,
-      // which is the commit, so that a power cut cannot undo a charge.
-      this.#guard(() => this.#db.pragma('synchronous = EXTRA'));
-      if (create && this.#isBlank()) this.write(() => this.#isBlank() && this.#db.exec(SCHEMA));
-      this.#checkFormat();
+      if (this.#file === MEMORY) this.#db.exec(SCHEMA_STEPS.join(''));
+      if (!this.read(() => this.#upToDate)) this.#tryUpgrade();
     } catch (error) {
       this.close();
       throw error;
     }
   }
 
-  /** One transaction, which holds the write lock from its first read. A throw undoes all of it. */
-  write<T>(work: () => T): T {
-    return this.#guard(() => this.#db.transaction(work).immediate());
+  get upToDate(): boolean {
+    return this.#upToDate;
   }
 
-  /** Several reads of one state of the file. */
+  /** One transaction, which holds the write lock from its first read. A throw undoes all of it. */
+  write<T>(work: () => T): T {
+    if (this.#db.inTransaction) return this.#db.transaction('immediate', work);
+    return this.#transact('immediate', work);
+  }
+
   read<T>(work: () => T): T {
-    return this.#guard(() => this.#db.transaction(work).deferred());
+    return this.#db.inTransaction ? work() : this.#transact('deferred', work);
   }
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {
-    return this.#guard(() => this.#statement(sql).get(...values) as Row | undefined);
+    return this.read(() => this.#db.get<Row>(sql, ...values));
   }
 
   all<Row>(sql: string, ...values: unknown[]): Row[] {
-    return this.#guard(() => this.#statement(sql).all(...values) as Row[]);
+    return this.read(() => this.#db.all<Row>(sql, ...values));
   }
 
-  run(sql: string, ...values: unknown[]): void {
-    this.#guard(() => this.#statement(sql).run(...values));
+  /** Only inside `write`. */
+  run(sql: string, ...values: unknown[]): number {
+    return this.#db.run(sql, ...values);
+  }
+
+  damaged(reason: string): FormatError {
+    return this.#db.damaged(reason);
   }
 
   close(): void {
-    this.#db.close();
+    this.#closed = true;
+    this.#disconnect();
   }
 
-  #statement(sql: string): Sqlite.Statement {
-    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#db.prepare(sql));
-    return this.#statements.get(sql)!;
+  get #db(): Connection {
+    if (this.#closed) throw new StorageError(`${this.#name} is closed. Open it again.`);
+    return (this.#connection ??= new Connection(this.#name, this.#file, this.#timeout));
   }
 
-  #header(name: 'application_id' | 'user_version'): unknown {
-    return this.#guard(() => this.#db.pragma(name, { simple: true }));
+  #disconnect(): void {
+    this.#connection?.close();
+    this.#connection = this.#checked = undefined;
   }
 
-  #isBlank(): boolean {
-    return !this.get('SELECT 1 FROM sqlite_schema') && this.#header('application_id') === 0;
-  }
-
-  #checkFormat(): void {
-    if (this.#header('application_id') !== APPLICATION_ID) {
-      throw new FormatError(`${this.#name} is a database of another kind. Choose another path.`);
-    }
-    const version = this.#header('user_version');
-    if (version !== SCHEMA_VERSION) {
-      throw new FormatError(
-        `${this.#name} has schema version ${describe(version)}, and this hushgrad reads version ${SCHEMA_VERSION}. A later version needs a later hushgrad.`,
-      );
-    }
-  }
-
-  #guard<T>(work: () => T): T {
-    if (!this.#db.open) throw new StorageError(`${this.#name} is closed. Open it again.`);
+  /** A file that cannot be written now is read as it is. Every write tries again. */
+  #tryUpgrade(): void {
     try {
-      return work();
-    } catch (cause) {
-      const { code, message } = cause as Error & { code?: string };
-      if (!code?.startsWith('SQLITE_')) throw cause;
-      if (/^SQLITE_(NOTADB|CORRUPT)/.test(code)) {
-        throw new FormatError(`${this.#name} is damaged or is no ledger: ${message}.`, { cause });
+      this.write(() => {});
+    } catch (error) {
+      if (!(error instanceof StorageError)) throw error;
+    }
+  }
+
+  #transact<T>(lock: Lock, work: () => T): T {
+    for (;;) {
+      const db = this.#db;
+      const outcome = db.transaction(lock, () => this.#prepare(db, lock) ?? work());
+      if (outcome === FOUND_WAL) this.#restoreJournal();
+      else if (outcome !== UPGRADED) return outcome;
+    }
+  }
+
+  #prepare(db: Connection, lock: Lock): typeof FOUND_WAL | typeof UPGRADED | undefined {
+    // This read takes the lock, under which the journal's mode cannot change.
+    const changes = db.pragma<number>('schema_version');
+    if (db.pragma('journal_mode') === 'wal') {
+      // A database that is not ours keeps its mode.
+      versionOf(db);
+      return FOUND_WAL;
+    }
+    const writes = lock === 'immediate';
+    if (changes === this.#checked && (this.#upToDate || !writes)) return undefined;
+
+    this.#checked = undefined;
+    const format = formatOf(db);
+    this.#upToDate = format.version === SCHEMA_VERSION && format.missing.length === 0;
+    checkContents(db, this, format);
+    if (writes && !this.#upToDate) {
+      upgrade(db, this, format);
+      return UPGRADED;
+    }
+    this.#checked = changes;
+    return undefined;
+  }
+
+  /** In WAL mode charges lie in a second file, and a copy of the ledger alone would forget them. */
+  #restoreJournal(): void {
+    const deadline = performance.now() + this.#timeout;
+    for (;;) {
+      try {
+        // A connection learns the mode from its first read.
+        this.#db.pragma('schema_version');
+        if (this.#db.pragma('journal_mode = DELETE') === 'delete') return;
+        throw new StorageError('SQLite kept the mode.');
+      } catch (cause) {
+        // Even an idle connection in WAL mode stops another from leaving it, so ours must go.
+        this.#disconnect();
+        if (!(cause instanceof StorageError)) throw cause;
+        if (!isBusy(cause) || performance.now() >= deadline) {
+          throw new StorageError(
+            `${this.#name} was put in WAL mode by another program, and cannot be taken out of it. Close the programs that have it open, and make sure that it and its folder can be written.`,
+            { cause },
+          );
+        }
       }
-      const advice = code.startsWith('SQLITE_BUSY') ? ' Try again, or raise the timeout.' : '';
-      throw new StorageError(`${this.#name} cannot be used: ${message}.${advice}`, { cause });
+      pause(randomInt(1, LONGEST_PAUSE));
     }
   }
 }

@@ -1,13 +1,14 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { buildSync } from 'esbuild';
 import { openLedger } from '../../lib/ledger';
+import { SCHEMA_STEPS } from '../../lib/ledger/schema';
 import { key, RandomStream } from '../../lib/random';
-import { newPath } from '../ledger/scratch';
+import { approved, newPath } from '../ledger/scratch';
 
 // Bundled once, since 200 processes would each compile it. It must lie inside the package.
 const folder = join(__dirname, '../../out');
@@ -40,8 +41,26 @@ function audit(path: string, seen: string[]): number {
   return entries.length;
 }
 
-test('8 processes that race to create and spend one budget fill it exactly', async () => {
+function newFolder(): string {
   const path = newPath();
+  mkdirSync(path);
+  return path;
+}
+
+test.each([
+  ['create', () => {}],
+  [
+    'take out of WAL mode',
+    (path: string) => {
+      approved(0.4, 0, path).close();
+      new Sqlite(path).exec('PRAGMA journal_mode = WAL').close();
+    },
+  ],
+  ['migrate', (path: string) => new Sqlite(path).exec(SCHEMA_STEPS[0]).close()],
+])('8 processes that race to %s and spend one budget fill it exactly', async (_, prepare) => {
+  const home = newFolder();
+  const path = join(home, 'ledger.db');
+  prepare(path);
   // Pairs share their ids, so they also race to answer.
   const racers = await Promise.all(
     Array.from({ length: 8 }, (_, i) => spender(path, '0.4', `pair${i >> 1}`, '0')),
@@ -51,6 +70,24 @@ test('8 processes that race to create and spend one budget fill it exactly', asy
   expect(results.map(({ exit }) => exit)).toEqual(Array(8).fill(0));
   const seen = results.flatMap(({ lines }) => lines);
   expect([audit(path, seen), new Set(seen).size]).toEqual([400, 400]);
+  expect(readdirSync(home)).toEqual(['ledger.db']);
+});
+
+test('a kill during creation leaves no ledger, or a whole one', async () => {
+  for (let kill = 0; kill < 40; kill++) {
+    const home = newFolder();
+    const path = join(home, 'ledger.db');
+    const { child, ended } = await spender(path, '1000', 'week', '0');
+    // Each change to the folder is one step of creating the ledger, or of its first commit.
+    let steps = kill % 5;
+    const watcher = watch(home, () => steps-- === 0 && child.kill('SIGKILL'));
+    child.send('go');
+    const { exit, lines } = await ended;
+    watcher.close();
+    expect(exit).toBe('SIGKILL');
+    approved(1000, 0, path).close();
+    audit(path, lines);
+  }
 });
 
 test('200 kills at random moments lose no answer and change none', async () => {
