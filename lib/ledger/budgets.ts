@@ -92,14 +92,13 @@ export function datasetFor(store: Store, { dataset, unit }: About): DatasetRow {
   );
 }
 
-/** The dataset as it stands once `cost` is paid, to be written in this same transaction. */
-export function afterCharge(store: Store, about: About, cost: Amount): DatasetRow {
-  const row = datasetFor(store, about);
+/** What the dataset has spent once the release `id` is paid for. */
+export function spentAfter(row: DatasetRow, id: string, cost: Amount): Amount {
   const spent = spentOf(row).plus(cost);
   if (!spent.fitsIn(budgetOf(row))) {
     throw new BudgetExceededError(
-      `${describe(about.id)} costs ${cost}, but ${describe(row.dataset)} has only ${budgetOf(row).minus(spentOf(row))} remaining of ${budgetOf(row)}. Nothing was charged.`,
+      `${describe(id)} costs ${cost}, but ${describe(row.dataset)} has only ${budgetOf(row).minus(spentOf(row))} remaining of ${budgetOf(row)}. Nothing was charged.`,
     );
   }
-  return { ...row, spentEpsilon: String(spent.epsilon), spentDelta: String(spent.delta) };
+  return spent;
 }

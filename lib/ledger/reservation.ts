@@ -1,9 +1,9 @@
 // Registers entries. The check of the budget, the charge and the entry are one transaction.
 import { ConfigurationError, describe } from '../errors';
 import { Amount } from './amounts';
-import { afterCharge, datasetFor, findDataset } from './budgets';
+import { datasetFor, findDataset, spentAfter } from './budgets';
 import type { About, Built, Member, Subject } from './requests';
-import { appendEntry, findEntry, updateEntry } from './rows';
+import { appendEntry, findEntry, nextSequence, updateEntry } from './rows';
 import type { EntryRow } from './schema';
 import type { Store } from './store';
 
@@ -19,18 +19,33 @@ export { findEntry };
 
 function insert(store: Store, about: About, priced: Priced, schedule?: string): EntryRow {
   const { kind, request, process, noise, cost } = priced;
-  return appendEntry(store, afterCharge(store, about, cost), {
-    ...about,
+  const dataset = datasetFor(store, about);
+  const spent = spentAfter(dataset, about.id, cost);
+  const entry = {
+    sequence: nextSequence(store),
+    id: about.id,
+    dataset: about.dataset,
+    unit: about.unit,
+    version: schedule === undefined ? about.version : null,
+    purpose: about.purpose,
     kind,
     request,
     process: JSON.stringify(process),
     noise: noise ? JSON.stringify(noise) : null,
     epsilon: String(cost.epsilon),
     delta: String(cost.delta),
-    ...(schedule === undefined
-      ? { state: 'reserved', schedule: null }
-      : { state: 'scheduled', schedule, version: null }),
-  });
+    state: schedule === undefined ? 'reserved' : 'scheduled',
+    schedule: schedule ?? null,
+    run: null,
+    binding: null,
+    answer: null,
+    reviewer: null,
+    note: null,
+    reservedAt: new Date().toISOString(),
+    answeredAt: null,
+    reviewedAt: null,
+  } as const;
+  return appendEntry(store, entry, dataset, spent);
 }
 
 function refuse(id: string, difference: string): never {

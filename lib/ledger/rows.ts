@@ -1,5 +1,6 @@
 // Every read and write of a row. What is read is checked, and so is that nothing was missed.
 import { createHash } from 'node:crypto';
+import type { Amount } from './amounts';
 import type { Connection } from './connection';
 import { COLUMNS, type DatasetRow, type EntryRow } from './schema';
 
@@ -32,7 +33,6 @@ const CHANGING = [
   'answeredAt',
   'reviewedAt',
 ] as const;
-const UNSET = Object.fromEntries(CHANGING.map((name) => [name, null]));
 
 const valuesOf = (columns: readonly string[], row: object): unknown[] =>
   columns.map((name) => (row as Record<string, unknown>)[name]);
@@ -51,7 +51,7 @@ function isIntact(db: Tables, table: Table, row: DatasetRow | EntryRow): boolean
   return (row.checksum === undefined && !db.upToDate) || row.checksum === checksumOf(table, row);
 }
 
-/** Writes `columns` of a row with its new checksum. An update finds the row by its first column. */
+/** Gives a row its checksum, and inserts it, or updates the `changing` columns by its first one. */
 function writer<Row>(
   table: Table,
   changing?: readonly string[],
@@ -63,7 +63,7 @@ function writer<Row>(
     ? [`UPDATE ${table} SET (${written}) = (${marks}) WHERE ${key} = ?`, [...written, key]]
     : [`INSERT INTO ${table} (${written}) VALUES (${marks})`, written];
   return (db, row) => {
-    const sealed = { ...row, checksum: checksumOf(table, row) };
+    const sealed = Object.assign(row, { checksum: checksumOf(table, row) });
     if (db.run(sql, valuesOf(columns, sealed)) === 1) return sealed as Row;
     throw db.damaged(`a row of its ${table} cannot be written`);
   };
@@ -148,20 +148,28 @@ export function insertDataset(
   return writeNewDataset(db, { ...terms, ...unspent, approvedAt: new Date().toISOString() });
 }
 
-/** Writes a new entry, and `dataset`, whose running total already includes it. */
-export function appendEntry(
-  db: Tables,
-  dataset: DatasetRow,
-  entry: Omit<Unsealed<EntryRow>, 'sequence' | 'reservedAt' | keyof EntryChanges> & EntryChanges,
-): EntryRow {
+/** The sequence of the entry to be appended in this transaction. */
+export function nextSequence(db: Tables): number {
   const { last, count } = db.get<{ last: number; count: number }>(
     'SELECT (SELECT coalesce(max(sequence), 0) FROM entries) AS last, total(entries) AS count FROM datasets',
   )!;
-  if (last !== count) throw db.damaged(`it has ${last} entries, and counts ${count}`);
-  const fields = { ...UNSET, ...entry, sequence: last + 1, reservedAt: new Date().toISOString() };
-  const row = writeNewEntry(db, fields as Unsealed<EntryRow>);
-  const digest = addToDigest(dataset.digest, row.checksum);
-  writeDataset(db, { ...dataset, entries: dataset.entries + 1, digest });
+  if (last === count) return last + 1;
+  throw db.damaged(`it has ${last} entries, and counts ${count}`);
+}
+
+/** Writes a new entry, and brings `dataset` up to date with it. `spent` includes its cost. */
+export function appendEntry(
+  db: Tables,
+  entry: Unsealed<EntryRow>,
+  dataset: DatasetRow,
+  spent: Amount,
+): EntryRow {
+  const row = writeNewEntry(db, entry);
+  dataset.spentEpsilon = String(spent.epsilon);
+  dataset.spentDelta = String(spent.delta);
+  dataset.entries++;
+  dataset.digest = addToDigest(dataset.digest, row.checksum);
+  writeDataset(db, dataset);
   return row;
 }
 

@@ -36,7 +36,10 @@ export class Store implements Tables {
     this.#file = path.trim() === MEMORY ? MEMORY : fileFor(path.trim(), create);
     try {
       if (this.#file === MEMORY) this.#db.exec(SCHEMA_STEPS.join(''));
-      if (!this.read(() => this.#upToDate)) this.#tryUpgrade();
+      // An upgrade checks the whole file itself, so an old one is not read first.
+      const isOld = versionOf(this.#db) < SCHEMA_VERSION;
+      if (isOld || !this.read(() => this.#upToDate)) this.#tryUpgrade();
+      this.read(() => {});
     } catch (error) {
       this.close();
       throw error;

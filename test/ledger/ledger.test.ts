@@ -1,6 +1,13 @@
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
-import { dpsgd, epsDelta, identity, laplace, nonprivate } from '../../lib/accounting';
+import {
+  dpsgd,
+  epsDelta,
+  identity,
+  laplace,
+  nonprivate,
+  processFromJSON,
+} from '../../lib/accounting';
 import { BudgetExceededError, ConfigurationError, count, openLedger } from '../../lib/ledger';
 import { about, approved, newPath } from './scratch';
 
@@ -32,6 +39,40 @@ test('amounts add exactly', () => {
   ledger.reserve(costing('b', 0.2));
   expect(ledger.status('learners').remaining).toEqual({ epsilon: 0, delta: 0 });
   expect(() => ledger.reserve(costing('c', 5e-324))).toThrow(BudgetExceededError);
+});
+
+test('runs of Laplace noise that add up to the budget fill it', () => {
+  const { cost } = approved(1).reserve({ id: 'a', ...about, mechanism: laplace(3).repeat(3) });
+  expect(cost).toEqual({ epsilon: 1, delta: 0 });
+});
+
+test('the process of a Laplace query that selects groups is within its charge', () => {
+  const scores = { column: 'score', bounds: [0, 10] };
+  const queries = fc.record({
+    kind: fc.constantFrom(
+      { kind: 'count' },
+      { kind: 'sum', ...scores },
+      { kind: 'mean', ...scores },
+    ),
+    epsilon: fc.double({ min: 0.01, max: 10, noNaN: true }),
+    delta: fc.double({ min: 1e-12, max: 1e-3, noNaN: true }),
+    perUnit: fc.record({
+      groups: fc.integer({ min: 1, max: 9 }),
+      rowsPerGroup: fc.integer({ min: 1, max: 9 }),
+    }),
+  });
+  const property = fc.property(queries, ({ kind, ...terms }) => {
+    const grouped = { ...kind, ...terms, unitColumn: 'learner', groupBy: 'course' };
+    const { process, cost } = approved(10, 0.1).reserve({
+      id: 'a',
+      ...about,
+      query: grouped as never,
+    });
+    const epsilon = processFromJSON(process).epsilonAt(cost.delta, { maxGridSize: 1000 });
+    expect(epsilon).toBeLessThanOrEqual(terms.epsilon);
+    expect(epsilon).toBeGreaterThan(terms.epsilon * (1 - 1e-9));
+  });
+  fc.assert(property, { seed: 2, numRuns: 20 });
 });
 
 test('what remains can always be reserved, and leaves next to nothing', () => {
