@@ -11,6 +11,28 @@ const DECIMAL = /^\d+(\.\d+)?(e[+-]\d{1,3})?$/;
 const areAmounts = (...texts: string[]): boolean => texts.every((text) => DECIMAL.test(text));
 const areEqual = (a: Amount, b: Amount): boolean => a.fitsIn(b) && b.fitsIn(a);
 
+const NOISE_FIELD =
+  /^(|scales|units|rows|total|bins|grid|centre|resolution|steps|support|statistic|threshold)$/;
+const ANSWER_FIELD = /^(\d*|cells|group|bin|value|interval|confidence|threshold|suppressed)$/;
+
+function hasOnly(field: RegExp, json: string): boolean {
+  let known = true;
+  JSON.parse(json, (name, value) => ((known &&= field.test(name)), value));
+  return known;
+}
+
+/** The process repeats each scale, except that of Laplace noise over several bins. */
+function isSoundNoise(noise: string, process: string): boolean {
+  const { scales, support } = JSON.parse(noise);
+  const isPriced = ([name, scale]: [string, unknown]): boolean =>
+    name === 'bins' || process.includes(`:${scale},"sensitivity"`);
+  return (
+    hasOnly(NOISE_FIELD, noise) &&
+    Object.entries(scales).every(isPriced) &&
+    (!support || support.statistic in scales)
+  );
+}
+
 function isSoundEntry(row: EntryRow): boolean {
   const hasAnswer = row.state !== 'scheduled' && row.state !== 'reserved';
   if (hasAnswer !== (row.answer !== null) || !areAmounts(row.epsilon, row.delta)) return false;
@@ -21,8 +43,8 @@ function isSoundEntry(row: EntryRow): boolean {
     const price = row.schedule === null ? new Amount(request.epsilon, request.delta) : NOTHING;
     return (
       areEqual(price, new Amount(row.epsilon, row.delta)) &&
-      Object.values<number>(JSON.parse(row.noise!).scales).every((scale) => scale > 0) &&
-      (!hasAnswer || Array.isArray(JSON.parse(row.answer!).cells))
+      isSoundNoise(row.noise!, row.process) &&
+      (!hasAnswer || hasOnly(ANSWER_FIELD, row.answer!))
     );
   } catch {
     return false;

@@ -92,7 +92,9 @@ test.each([
   "UPDATE entries SET process = replace(process, 'scale', 'scalf')",
   "DROP TRIGGER answersStay; UPDATE entries SET answer = replace(answer, '[', 'Z')",
   "DROP TRIGGER chargesStay; UPDATE entries SET request = replace(request, '0.3', '0.7')",
-  "DROP TRIGGER chargesStay; UPDATE entries SET noise = replace(noise, 'scales', 'scaler')",
+  "DROP TRIGGER chargesStay; UPDATE entries SET noise = replace(noise, 'support', 'suppnrt')",
+  "DROP TRIGGER chargesStay; UPDATE entries SET noise = replace(noise, ':1.4', ':0.4')",
+  "DROP TRIGGER answersStay; UPDATE entries SET answer = replace(answer, 'value', 'valte')",
 ])('a version 1 ledger is left as it is, and refused, after %s', (sql) => {
   const path = copyOf('runs-v1.db');
   new Sqlite(path).exec(sql).close();

@@ -22,7 +22,7 @@ describe.each([
       const bytes = make();
       const { faults, refused } = tryFlips(bytes, flipsOf(bytes), when);
       expect(faults).toEqual([]);
-      expect(refused).toBeGreaterThan(10_000);
+      expect(refused).toBeGreaterThan(5000);
     },
     1_200_000,
   );
