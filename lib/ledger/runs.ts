@@ -52,9 +52,9 @@ export function isScheduled({ ledger, id }: RunRegistration): boolean {
 }
 
 function scheduleOf(ledger: Ledger, id: string): Charge['schedule'] {
-  const { dataset, reservedAt, cost, process } = ledger.entry(id);
-  const sql = 'SELECT * FROM entries WHERE run IS NOT NULL AND schedule = ?';
-  const runs = storeOf(ledger).all<EntryRow>(sql, id).length;
+  const { dataset, sequence, reservedAt, cost, process } = ledger.entry(id);
+  const later = ledger.history({ dataset, after: sequence });
+  const runs = later.filter(({ schedule, run }) => schedule === id && run !== undefined).length;
   // Another ledger may use the same names.
   const name = createHash('sha256').update(JSON.stringify([dataset, id, reservedAt]));
   const failureProbability = processFromJSON(process).failureProbability();
