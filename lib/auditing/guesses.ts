@@ -39,13 +39,14 @@ export function byThreshold(
 
 /**
  * Tries every rank rule, each with an equal share of the significance (Bonferroni), so that the
- * best of them is still a bound. `values` are in order of dataset index, which breaks ties.
+ * best of them is still a bound. Among tied scores the "in" canaries rank lowest. No order gives a
+ * rule more errors, so the bound is at most that of any fair tie-break, and no order can sway it.
  */
 export function byRank(values: Float64Array, isIn: Uint8Array, significance: number): Evidence {
   const canaries = values.length;
   const ascending = new Int32Array(canaries)
     .map((_, i) => i)
-    .sort((a, b) => values[a] - values[b] || a - b);
+    .sort((a, b) => values[a] - values[b] || isIn[b] - isIn[a]);
   const insBelow = new Int32Array(canaries + 1);
   ascending.forEach((canary, rank) => (insBelow[rank + 1] = insBelow[rank] + isIn[canary]));
 

@@ -117,12 +117,16 @@ export function oneRun(scores: CanaryScores, flip: Coins, options: OneRunOptions
   const significance = checkOneRunOptions(options);
   const { indices, isIn } = readCoins(flip);
   const values = valuesFor('scores', scores, indices);
+  const evidence =
+    options.threshold === undefined
+      ? byRank(values, isIn, significance)
+      : byThreshold(values, isIn, options.threshold, significance);
+  // Equal scores tell no canary from another, however unevenly the coins fell.
+  const informative = values.some((value) => value !== values[0]);
   return new Estimate(
     values.filter((_, i) => isIn[i]),
     values.filter((_, i) => !isIn[i]),
     significance,
-    options.threshold === undefined
-      ? byRank(values, isIn, significance)
-      : byThreshold(values, isIn, options.threshold, significance),
+    informative ? evidence : { ...evidence, outcomes: [] },
   );
 }

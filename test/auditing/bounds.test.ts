@@ -148,6 +148,46 @@ describe('oneRun', () => {
     expect(estimate.gdp().mu).toBe(0);
   });
 
+  test.each([
+    [500, 500, {}],
+    [950, 50, {}],
+    [950, 50, { threshold: 0 }],
+  ])('equal scores give 0 with %d in after %d out, and %j', (ins, outs, options) => {
+    const indices = Array.from({ length: 1000 }, (_, i) => i);
+    const flip = { outIndices: indices.slice(0, outs), inIndices: indices.slice(-ins) };
+    const estimate = oneRun(canaryScores(Array(1000).fill(3), indices), flip, options);
+    const bounds = [
+      estimate.gdp(),
+      estimate.gdp({ assumeIndependence: false }),
+      estimate.epsDelta(),
+    ];
+    expect(bounds.map((bound) => bound.epsilonAt(1e-5))).toEqual([0, 0, 0]);
+  });
+
+  test('partial ties give one outcome in any order, with no fewer errors than that order', () => {
+    const canaries = fc.array(fc.tuple(fc.nat(3), fc.nat(1)), { minLength: 4, size: 'large' });
+    const errorsOf = (list: number[][]) =>
+      byRank(
+        Float64Array.from(list, ([score]) => score),
+        Uint8Array.from(list, ([, coin]) => coin),
+        0.05,
+      ).outcomes.map(({ errors }) => errors);
+    const property = fc.property(canaries, (list) => {
+      const errors = errorsOf(list);
+      expect(errorsOf(list.toSorted(([, x], [, y]) => x - y))).toEqual(errors);
+      const untied = errorsOf(list.map(([score, coin], i) => [score + i / list.length, coin]));
+      untied.forEach((count, rule) => expect(errors[rule]).toBeGreaterThanOrEqual(count));
+    });
+    fc.assert(property, { seed: 3 });
+  });
+
+  test('scores of two values still show randomised response at ε = ln 3', () => {
+    const side = (ones: number) => Array.from({ length: 1000 }, (_, i) => +(i < ones));
+    const epsilon = auditOf(side(760), side(260)).epsDelta().epsilonAt(0);
+    expect(epsilon).toBeGreaterThan(0.85);
+    expect(epsilon).toBeLessThan(Math.log(3));
+  });
+
   test('an attack that is worse than guessing gives 0', () => {
     const estimate = gaussianAudit(500, -3, 5);
     expect(estimate.epsDelta().epsilonAt(0)).toBe(0);
@@ -176,7 +216,7 @@ describe('oneRun', () => {
     const canaries = fc.array(fc.tuple(fc.nat(9), fc.nat(1)), { minLength: 2, size: 'large' });
     const rules = '50,50 70,30 30,70 25,25 10,10 2,2 25,0 0,25 5,0 0,5'.split(' ');
     const property = fc.property(canaries, (list) => {
-      const coins = list.toSorted(([a], [b]) => a - b).map(([, coin]) => coin);
+      const coins = list.toSorted(([a, x], [b, y]) => a - b || y - x).map(([, coin]) => coin);
       const m = list.length;
       const outcomes = rules.map((rule) => {
         const [top, bottom] = rule.split(',').map((share) => Math.floor((m * +share) / 100));
