@@ -9,6 +9,7 @@ import { foldHeader } from './names';
 import { type DecimalMark, NumberReader } from './numbers';
 
 const HEAD_BYTES = 2 ** 18;
+const UTF16_MARKS: Partial<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 export interface CsvOptions {
   decimal?: DecimalMark;
@@ -31,9 +32,16 @@ export interface Csv {
   cell<T>(row: Row, index: number, read: (cell: string) => T): T;
 }
 
-/** The start of a file, and then all of it. It is opened once, so that it may be a pipe. */
-async function peek(path: string): Promise<[Buffer, AsyncIterable<Buffer>]> {
-  const rest: AsyncIterableIterator<Buffer> = createReadStream(path)[Symbol.asyncIterator]();
+/** The parser looks for separators, quotes and spaces byte by byte, which is sound only in UTF-8. */
+async function* asUtf8(bytes: AsyncIterable<Buffer>, encoding: string): AsyncIterable<Buffer> {
+  const decoder = new TextDecoder(encoding);
+  for await (const chunk of bytes) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+  yield Buffer.from(decoder.decode());
+}
+
+/** The start of a stream, and then all of it. It is read once, so that it may be a pipe. */
+async function peek(bytes: AsyncIterable<Buffer>): Promise<[Buffer, AsyncIterable<Buffer>]> {
+  const rest = bytes[Symbol.asyncIterator]();
   let head = Buffer.alloc(0);
   while (head.length < HEAD_BYTES) {
     const { done, value } = await rest.next();
@@ -42,9 +50,15 @@ async function peek(path: string): Promise<[Buffer, AsyncIterable<Buffer>]> {
   }
   async function* all(): AsyncIterable<Buffer> {
     yield head;
-    yield* rest;
+    yield* { [Symbol.asyncIterator]: () => rest };
   }
   return [head, all()];
+}
+
+async function openUtf8(path: string): Promise<[Buffer, AsyncIterable<Buffer>]> {
+  const [head, bytes] = await peek(createReadStream(path));
+  const encoding = UTF16_MARKS[head.toString('hex', 0, 2)];
+  return encoding ? peek(asUtf8(bytes, encoding)) : [head, bytes];
 }
 
 async function* rowsBelow(
@@ -106,7 +120,7 @@ export async function openCsv(
   if (size > LIMITS.fileBytes) {
     throw new FormatError(`${path} has ${size} bytes, and the limit is ${LIMITS.fileBytes}.`);
   }
-  const [head, bytes] = await peek(path);
+  const [head, bytes] = await openUtf8(path);
   const header = wanted ? headerWith(head, wanted, path) : likelyHeader(head, path);
   const { names, delimiter } = header;
   const folded = names.map(foldHeader);
