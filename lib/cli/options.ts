@@ -48,3 +48,8 @@ export function decimalOption(): Option {
   const help = "the file's decimal mark, where a number such as 1,234 is in doubt";
   return new Option('--decimal <mark>', help).choices(['point', 'comma']);
 }
+
+export function userIdsOption(): Option {
+  const help = 'whether ids such as aB1 and Ab1, or 7 and 7.0, are two people (exact) or one';
+  return new Option('--user-ids <matching>', help).choices(['exact', 'loose']);
+}

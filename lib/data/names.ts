@@ -1,4 +1,4 @@
-/** Headers, categories and user ids are compared in this form: letter case and spacing do not count. */
+/** Headers and categories are compared in this form: letter case and spacing do not count. */
 export function fold(text: string): string {
   return text.normalize('NFKC').trim().replace(/\s+/g, ' ').toLowerCase();
 }

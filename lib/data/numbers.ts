@@ -2,7 +2,7 @@ import { FormatError, describe } from '../errors';
 
 export type DecimalMark = 'point' | 'comma';
 
-const EMPTY = /^(|na|n\/a|#n\/a|nan|null|none|[-–—?.])$/i;
+const EMPTY = /^(|na|n\/a|#n\/a|<na>|nan|null|\\n|none|[-–—?.])$/i;
 const WHOLE = /^-?\d+$/;
 /** A thousand and more with one mark, and a little over one with the other. */
 const EITHER = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
@@ -11,6 +11,7 @@ const FORMS: Record<DecimalMark, RegExp> = {
   comma: /^[+-]?((\d+|[1-9]\d{0,2}([. '’]\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?$/i,
 };
 const PLAIN: Record<DecimalMark, RegExp> = { point: /^-?\d+\.\d+$/, comma: /^-?\d+,\d+$/ };
+const OTHER = { point: 'comma', comma: 'point' } as const;
 
 export function isEmpty(cell: string): boolean {
   return EMPTY.test(cell);
@@ -20,16 +21,21 @@ function tidy(cell: string): string {
   return cell.replace(/\s/g, ' ').replace('−', '-').trim();
 }
 
-function valueAs(text: string, mark: DecimalMark): number | undefined {
+/** The number with a decimal point and no grouping. */
+function digitsAs(text: string, mark: DecimalMark): string | undefined {
   if (!FORMS[mark].test(text)) return undefined;
-  const digits = text.replace(mark === 'point' ? /[, '’]/g : /[. '’]/g, '');
-  return Number(digits.replace(',', '.'));
+  return text.replace(mark === 'point' ? /[, '’]/g : /[. '’]/g, '').replace(',', '.');
+}
+
+function valueAs(text: string, mark: DecimalMark): number | undefined {
+  const digits = digitsAs(text, mark);
+  return digits === undefined ? undefined : Number(digits);
 }
 
 /** The cell's value with either mark, `usual` first, or undefined if it is no number. */
 export function numberIn(cell: string, usual: DecimalMark): number | undefined {
   const text = tidy(cell);
-  return valueAs(text, usual) ?? valueAs(text, usual === 'point' ? 'comma' : 'point');
+  return valueAs(text, usual) ?? valueAs(text, OTHER[usual]);
 }
 
 /**
@@ -64,6 +70,14 @@ export class NumberReader {
     }
     if (!declared) this.weigh(text);
     return value;
+  }
+
+  /** The digits of each number that a cell may be, the usual reading first. None is rounded. */
+  readings(cell: string): string[] {
+    const text = tidy(cell);
+    const usual = digitsAs(text, this.mark);
+    if (usual !== undefined && (this.declared || !EITHER.test(text))) return [usual];
+    return [usual, digitsAs(text, OTHER[this.mark])].filter((digits) => digits !== undefined);
   }
 
   private weigh(text: string): void {

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { FormatError, describe } from '../errors';
 import { type Csv, type CsvOptions, type Row, openCsv } from './csv';
 import { type Misfits, coderOf, widen } from './encoding';
+import { type IdMatching, userNumbering } from './ids';
 import { LIMITS } from './limits';
-import { fold } from './names';
 import { type Column, type Schema, featureCount, inputsOf, labelOf } from './schema';
 
 /** Rows are kept in blocks, so that a growing table is never copied. */
@@ -29,6 +29,7 @@ export interface Table {
 export interface TableOptions extends CsvOptions {
   /** For scoring, which needs no user ids. */
   forScoring?: boolean;
+  userIds?: IdMatching;
 }
 
 export interface RowCoder {
@@ -49,19 +50,6 @@ export function rowCoder(csv: Csv, columns: readonly Column[]): RowCoder {
       }
     },
   };
-}
-
-/** Numbers the users as they appear. Ids that differ only in case or spacing are merged, which is safe. */
-function userNumbering(csv: Csv, column: string): (row: Row) => number {
-  const place = csv.indexOf(column);
-  const known = new Map<string, number>();
-  const numberOf = (cell: string): number => {
-    const id = fold(cell);
-    if (!id) throw new FormatError('the user id is empty, so the row cannot be protected.');
-    if (!known.has(id)) known.set(id, known.size);
-    return known.get(id)!;
-  };
-  return (row) => csv.cell(row, place, numberOf);
 }
 
 function digestOf(columns: Column[], blocks: Float32Array[], cells: number): string {
@@ -86,7 +74,8 @@ export async function loadTable(
   const names = columns.map(({ name }) => name).concat(userColumn ?? []);
   const csv = await openCsv(path, names, options);
   const coder = rowCoder(csv, columns);
-  const userOf = userColumn === undefined ? undefined : userNumbering(csv, userColumn);
+  const userOf =
+    userColumn === undefined ? undefined : userNumbering(csv, userColumn, options.userIds);
   const mostRows = Math.min(LIMITS.rows, Math.floor(LIMITS.cells / stride));
 
   const blocks: Float32Array[] = [];

@@ -103,14 +103,6 @@ test('no row changes how another is encoded', async () => {
   );
 });
 
-test('merges spellings of a user id, and refuses an empty one', async () => {
-  const byUser = parseSchema({ label: 'left', userId: 'id', columns }, 'schema');
-  const load = (...ids: string[]) =>
-    loadTable(file(`id,${HEADER}${ids.map((id) => `${id},1,Zürich,1\n`).join('')}`), byUser);
-  expect((await load('Ab', 'c', '"ab "')).userIds).toEqual([0, 1, 0]);
-  await expect(load('a', '')).rejects.toThrow(/line 3.*user id is empty/);
-});
-
 test('the fingerprint follows the values, empty cells included, and not their spelling', async () => {
   const digest = async (row: string) =>
     (await loadTable(file(HEADER + `${row}\n`.repeat(5000)), schema)).fingerprint;

@@ -85,6 +85,38 @@ test('streams are refused, with the reason', () => {
   expect(() => checkDataKind('data', { x, y, userIDs: [] }, ['userIds'])).toThrow(/'userIDs'/);
 });
 
+describe('a source with other fields', () => {
+  const source = { length: 4, get: () => ({ x, y }) };
+  const check = (data: object) => () => checkDataKind('data', data, ['userIds']);
+
+  test.each(
+    'userId userID userIDs user_ids user_id userids UserIds usrIds userIsd userIdz userIdss usersId'.split(
+      ' ',
+    ),
+  )('is refused if one is %s, unless it has userIds too', (name) => {
+    expect(check({ ...source, [name]: [] })).toThrow(`'${name}'`);
+    expect(check({ ...source, [name]: [], userIds: undefined })).toThrow(/userIds/);
+    expect(check({ ...source, [name]: [], userIds: [] })).not.toThrow();
+  });
+
+  test('is refused if it inherits a getter with such a name, which is not called', () => {
+    class Base {
+      get userId(): never {
+        throw new Error('called');
+      }
+    }
+    class Derived extends Base {}
+    for (const data of [source, { x, y }]) {
+      expect(check(Object.assign(new Derived(), data))).toThrow(/'userId'/);
+    }
+  });
+
+  test('is accepted otherwise', () => {
+    const others = { user: 1, users: 1, db: 1, rows: 1, ids: 1, userIndex: 1, userName: 1 };
+    expect(check({ ...source, ...others })).not.toThrow();
+  });
+});
+
 describe('users', () => {
   test("a batch holds all of its users' rows, each user's together", () => {
     fc.assert(
@@ -104,6 +136,34 @@ describe('users', () => {
 
   test('an id is one user in any spelling', () => {
     expect(new Users([7, '7', 7n] as never, 3).count).toBe(1);
+  });
+
+  test.each<[string, unknown]>([
+    ['float32 below 2^24', tf.tensor1d([2 ** 24 - 1, 2 ** 24 - 2, 2 ** 24 - 1])],
+    ['an int32 tensor', tf.tensor1d([100000001, 100000002, 100000001], 'int32')],
+    ['a string tensor', tf.tensor1d(['上海', '上', '上海'])],
+    ['doubles', Float64Array.of(2 ** 53 - 1, 2 ** 53 - 2, 2 ** 53 - 1)],
+    ['bigints', [2n ** 70n, 2n ** 70n + 1n, 2n ** 70n]],
+    ['a BigInt64Array', BigInt64Array.of(-(2n ** 62n), 1n - 2n ** 62n, -(2n ** 62n))],
+    ['a BigUint64Array', BigUint64Array.of(2n ** 63n, 2n ** 63n + 1n, 2n ** 63n)],
+    ['strings of another case', ['aB1', 'Ab1', 'aB1']],
+    ['strings of one number', ['7', '7.0', '7']],
+  ])('ids stay exact as %s', (_, ids) => {
+    expect([...new Users(ids as never, 3).batch(Int32Array.of(0, 1)).indices]).toEqual([0, 2, 1]);
+  });
+
+  test.each<[unknown, RegExp]>([
+    [tf.tensor1d([100000001, 100000002]), /float32.*strings/],
+    [Float32Array.of(100000, 2 ** 24), /float32/],
+    [Float32Array.of(100000, -(2 ** 24)), /float32/],
+    [[100000, 2 ** 53], /strings or bigints/],
+    [tf.tensor1d(['100000', '']), /pool/],
+    ...['', ' \t', '\u200b', 'null', 'NA', '\\N', ' n/a ', 'undefined', '<NA>', '-'].map(
+      (id): [unknown, RegExp] => [['100000', id], /pool/],
+    ),
+  ])('refuses ids that merge people, and quotes none (%#)', (ids, message) => {
+    expect(() => new Users(ids as never, 2)).toThrow(message);
+    expect(() => new Users(ids as never, 2)).not.toThrow('100000');
   });
 
   test.each([[[1]], [[1, NaN]], [[1, undefined]], ['ab']])('refuses the ids %j', (ids) => {

@@ -11,6 +11,7 @@ import {
   numberOption,
   numeric,
   subcommand,
+  userIdsOption,
 } from '../options';
 import { type Printing, note, print, toJson } from '../output';
 import type { PredictFlags } from '../tabular/predict';
@@ -86,6 +87,7 @@ function addTrain(program: Command): void {
     .option('--resume', 'go on from the checkpoint')
     .addOption(integerOption('--seed <n>', 'repeat a run exactly; for tests, as it voids ε', 0))
     .addOption(decimalOption())
+    .addOption(userIdsOption())
     .action(async (path: string, flags: TrainFlags) => {
       const { trainOnTable } = await import('../tabular/train.js');
       await trainOnTable(path, flags);

@@ -31,6 +31,7 @@ export interface TrainFlags extends Printing, MechanismFlags, LengthFlags, Desti
   seed?: number;
   cuda?: boolean;
   decimal?: data.CsvOptions['decimal'];
+  userIds?: data.IdMatching;
 }
 
 const sourceOf = ({ length, get, fingerprint }: data.Table): DataSource => ({
@@ -48,11 +49,11 @@ function noteProgress({ step, steps }: StepEvent): void {
 async function loadTables(
   path: string,
   schema: data.Schema,
-  { validation, decimal }: TrainFlags,
+  { validation, decimal, userIds }: TrainFlags,
   signal: AbortSignal,
 ): Promise<[data.Table, data.Table | undefined]> {
   note(`Reading ${path}`);
-  const table = await data.loadTable(path, schema, { decimal, signal });
+  const table = await data.loadTable(path, schema, { decimal, signal, userIds });
   noteMisfits(path, table.misfits);
   if (table.skipped > 0) note(`${path}: ${table.skipped} row(s) with no usable label left out.`);
   if (validation === undefined) return [table, undefined];

@@ -4,6 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger, checkOptions, describe } from '../../errors';
 import type { RowSpec } from './columns';
 import { type Layout, type Signature, type Table, type TableReader, readTable } from './table';
+import { checkUserIdsSpelling } from './user-ids-spelling';
 
 /** Data that is fetched a batch at a time, such as data larger than memory. */
 export interface DataSource {
@@ -52,6 +53,7 @@ export function checkDataKind(owner: string, data: unknown, extras: readonly str
   if (typeof data !== 'object' || !data || data instanceof tf.Tensor || Symbol.iterator in data) {
     throw new ConfigurationError(`${owner} must be ${forms}.`);
   }
+  if (extras.includes('userIds')) checkUserIdsSpelling(owner, data);
   if (!isSource(data)) return checkOptions(owner, data, [...TABLE_FIELDS, ...extras]);
   checkInteger(`${owner}.length`, data.length, { min: 1, max: MAX_ROWS });
   if (data.fingerprint !== undefined && typeof data.fingerprint !== 'string') {

@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
+import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
+import { isMissingId } from '../../data/ids';
 import { ConfigurationError } from '../../errors';
 
 /** For each row, the user it belongs to. */
@@ -17,7 +19,41 @@ function listIds(userIds: UserIds, rows: number): ArrayLike<unknown> {
   if (typeof userIds === 'string' || length !== rows) {
     throw new ConfigurationError(`data.userIds must list one id for each of the ${rows} rows.`);
   }
-  return isTensor ? userIds.dataSync() : userIds;
+  if (isTensor && (userIds.isDisposed || userIds.dtype === 'complex64')) {
+    throw new ConfigurationError('data.userIds must be a live tensor of integers or strings.');
+  }
+  const ids = isTensor ? userIds.dataSync() : userIds;
+  // 2^24 itself is what 2^24 + 1 rounds to.
+  if (types.isFloat32Array(ids) && ids.some((id) => Math.abs(id) >= 2 ** 24)) {
+    throw new ConfigurationError(
+      'data.userIds is float32 and has ids from 2²⁴ (16,777,216) up, where rounding merges ' +
+        'different users. Give the original ids as a plain array, strings, a BigInt64Array or an ' +
+        'int32 tensor. Casting the rounded ones does not bring them back.',
+    );
+  }
+  return ids;
+}
+
+/** An id as text, so that 7 and '7' are one user. No message quotes it, as it is private. */
+function nameOf(id: unknown): string {
+  if (typeof id === 'string' || typeof id === 'bigint' || Number.isSafeInteger(id)) {
+    return String(id);
+  }
+  throw new ConfigurationError(
+    Number.isInteger(id)
+      ? 'data.userIds has numbers from 2⁵³ up, where rounding merges different users. Give the ' +
+          'original ids as strings or bigints.'
+      : 'Every entry of data.userIds must be a string or an integer. Give each row the id of ' +
+          'its user, or leave out the rows that have none.',
+  );
+}
+
+function checkPresent(name: string): string {
+  if (!isMissingId(name)) return name;
+  throw new ConfigurationError(
+    'data.userIds has an id that is blank or stands for a missing one, such as NULL or NA, and ' +
+      'would pool different people. Give each row the id of its user, or leave out the rows that have none.',
+  );
 }
 
 /** The rows of each user. Users are numbered in the order they first appear. */
@@ -29,15 +65,10 @@ export class Users {
     const ids = listIds(userIds, rows);
     const byId = new Map<string, number[]>();
     for (let row = 0; row < rows; row++) {
-      const id = ids[row];
-      if (typeof id !== 'string' && typeof id !== 'bigint' && !Number.isSafeInteger(id)) {
-        throw new ConfigurationError('Every entry of data.userIds must be a string or an integer.');
-      }
-      // 7 and '7' are one user. Merging two users is safe, while splitting one would not be.
-      const name = String(id);
+      const name = nameOf(ids[row]);
       const own = byId.get(name);
       if (own) own.push(row);
-      else byId.set(name, [row]);
+      else byId.set(checkPresent(name), [row]);
     }
     this.ids = [...byId.keys()];
     this.rowsOf = [...byId.values()];
