@@ -1,40 +1,41 @@
-import { type CsvOptions, openCsv } from '../data/csv';
+import { type CsvOptions, type Row, openCsv } from '../data/csv';
+import { type IdMatching, userNumbering } from '../data/ids';
 import { LIMITS } from '../data/limits';
-import { fold } from '../data/names';
 import { FormatError } from '../errors';
-import type { Label, Query } from '../ledger/queries/query';
+import { Collected } from '../ledger/queries/collected';
+import { type Query, valueColumnOf } from '../ledger/queries/query';
 
-type Reader = (cell: string) => Label;
-
-/** Gives a cell the spelling that the query declared for it. */
-function spelledAs(labels?: readonly Label[]): Reader {
-  const declared = new Map(labels?.map((label) => [fold(String(label)), label]));
-  return (cell) => (labels?.includes(cell) ? cell : (declared.get(fold(cell)) ?? cell));
-}
-
-/** Reads the columns that a query needs, so that a faulty file is refused before any charge. */
+/** Streams the columns that a query needs, so that a faulty file is refused before any charge. */
 export async function queryRows(
   path: string,
   query: Query,
-  options: CsvOptions,
-): Promise<object[]> {
+  options: CsvOptions & { userIds?: IdMatching },
+): Promise<Collected> {
   const { unitColumn, groupBy } = query;
-  const column = query.kind === 'count' ? undefined : query.column;
-  const names = [unitColumn, groupBy, column].filter((name) => name !== undefined);
+  const column = valueColumnOf(query);
+  const names = [unitColumn, groupBy, column?.name].filter((name) => name !== undefined);
   const csv = await openCsv(path, names, options);
-  const categories = query.kind === 'histogram' ? query.categories : undefined;
-  const readers = new Map<string | undefined, Reader>([
-    [column, categories ? spelledAs(categories) : (cell) => csv.numbers.read(cell)],
-    [groupBy, spelledAs(query.groups)],
-    [unitColumn, fold],
-  ]);
-  const places = names.map((name) => csv.indexOf(name));
-  const rows: object[] = [];
+  function reader<T>(
+    name: string | undefined,
+    read: (cell: string) => T,
+  ): (row: Row) => T | undefined {
+    if (name === undefined) return () => undefined;
+    const place = csv.indexOf(name);
+    return (row) => csv.cell(row, place, read);
+  }
+  const unitOf = userNumbering(csv, unitColumn, options.userIds);
+  const groupOf = reader(groupBy, String);
+  const valueOf = reader(column?.name, (cell) =>
+    column!.isNumeric ? csv.numbers.read(cell) : cell,
+  );
+
+  const table = new Collected(query, csv.numbers.mark);
+  let read = 0;
   for await (const row of csv.rows) {
-    const cells = names.map((name, i) => [name, csv.cell(row, places[i], readers.get(name)!)]);
-    if (rows.push(Object.fromEntries(cells)) > LIMITS.rows) {
+    if (++read > LIMITS.rows) {
       throw new FormatError(`${path} is past the limit of ${LIMITS.rows} rows.`);
     }
+    table.add(unitOf(row), groupOf(row), valueOf(row));
   }
-  return rows;
+  return table;
 }

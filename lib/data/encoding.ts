@@ -1,7 +1,7 @@
 // A cell is stored as one code, and is widened to features only when its row is in a batch.
 // Both steps read the schema and that cell, and nothing else.
-import { fold } from './names';
-import { type NumberReader, isEmpty, numberIn } from './numbers';
+import { labelFinder } from './labels';
+import { type NumberReader, isEmpty } from './numbers';
 import { type CategoryColumn, type Column, type NumberColumn, widthOf } from './schema';
 
 /** Counts of cells that did not fit their column. They are exact, so they are for the data's holder. */
@@ -28,15 +28,9 @@ function categoryCoder(
   numbers: NumberReader,
   misfits: Misfits,
 ): Coder {
-  const exact = new Map(categories.map((category, code) => [category, code]));
-  const folded = new Map(categories.map((category, code) => [fold(category), code]));
-  // A spreadsheet may write the category 1 as 1.0, or 01 as 1.
-  const numeric = new Map(categories.map((category, code) => [Number(category), code]));
+  const find = labelFinder(categories, numbers.mark);
   return (cell) => {
-    const code =
-      exact.get(cell) ??
-      folded.get(fold(cell)) ??
-      numeric.get(numberIn(cell, numbers.mark) ?? Infinity);
+    const code = find(cell);
     if (code === undefined) misfits[isEmpty(cell) ? 'empty' : 'unknown']++;
     return code ?? NaN;
   };

@@ -54,6 +54,16 @@ export class NumberReader {
 
   /** NaN for an empty cell. */
   read(cell: string): number {
+    const value = this.tryRead(cell);
+    if (value !== undefined) return value;
+    const kind = this.declared ? `a number with a decimal ${this.mark}` : 'a number';
+    throw new FormatError(
+      `${describe(cell)} is not ${kind}. Write it without units or symbols, or leave it empty.`,
+    );
+  }
+
+  /** Undefined for a cell that is no number. One that is in doubt is still refused. */
+  tryRead(cell: string): number | undefined {
     const { mark, declared } = this;
     if (WHOLE.test(cell)) return Number(cell);
     if (PLAIN[mark].test(cell) && (declared || this.doubtful || !EITHER.test(cell))) {
@@ -62,13 +72,7 @@ export class NumberReader {
     const text = tidy(cell);
     if (isEmpty(text)) return NaN;
     const value = declared ? valueAs(text, mark) : numberIn(text, mark);
-    if (value === undefined) {
-      const kind = declared ? `a number with a decimal ${mark}` : 'a number';
-      throw new FormatError(
-        `${describe(cell)} is not ${kind}. Write it without units or symbols, or leave it empty.`,
-      );
-    }
-    if (!declared) this.weigh(text);
+    if (value !== undefined && !declared) this.weigh(text);
     return value;
   }
 

@@ -2,6 +2,7 @@ import { checkChoice, checkInteger, checkOptions, ConfigurationError, describe }
 import { key } from '../random';
 import { type Approval, approveBudget, findDataset, type Status, statusOf } from './budgets';
 import { type Entry, entryOf, type HistoryFilter, selectEntries, toCsv } from './history';
+import { reserveQuery } from './queries/admission';
 import { type Answer, answerQuery } from './queries/answer';
 import { checkRows, type Rows } from './queries/table';
 import {
@@ -82,9 +83,9 @@ export class Ledger {
     checkRows(rows);
     const store = this.#store;
     const subject = subjectOf({ query: request.query ?? null });
-    const { row, repeated } = reserve(store, checkAbout(request), subject);
+    const { row, repeated, table } = reserveQuery(store, checkAbout(request), subject, rows);
     if (row.answer === null) {
-      const answer = answerQuery(JSON.parse(row.request), JSON.parse(row.noise!), rows, key());
+      const answer = answerQuery(JSON.parse(row.request), JSON.parse(row.noise!), table!, key());
       // The first answer to be committed wins, and callers only ever get what is read back. One
       // that lost a race or died with its process was seen by nobody, so it cost nothing.
       storeAnswer(store, row.id, JSON.stringify(answer));

@@ -92,6 +92,76 @@ test.each([
   expect(covering.length / 600).toBeLessThanOrEqual(most);
 });
 
+test('a Gaussian sum of small totals on a coarse grid is unbiased', () => {
+  const query = sum({ ...numeric, ...gaussian, bounds: [0, 200], perUnit: { rowsPerGroup: 100 } });
+  const { noise } = calibrateQuery(query);
+  expect(noise.grid!.resolution).toBe(10);
+  const rows = Array.from({ length: 200_000 }, (_, u) => ({
+    u,
+    v: [1, 1, 1, 1, 1, 2, 2, 2, 6, 6][u % 10],
+  }));
+  const table = readTable(query, rows);
+  expect(tally(query, noise.grid, table, new RandomStream(key(1))).total[0]).toBe(46_000);
+  const { interval } = answerQuery(query, noise, table, key(1)).cells[0];
+  expect(interval[0]).toBeLessThan(460_000);
+  expect(interval[1]).toBeGreaterThan(460_000);
+});
+
+test.each([
+  [sum({ ...numeric, resolution: 7, epsilon: 1000 }), 300, 0.5],
+  [sum({ ...numeric, resolution: 1000, epsilon: 1000 }), 300, 70],
+  [sum({ ...numeric, ...gaussian, resolution: 10, epsilon: 5 }), 300, 1.5],
+  [mean({ ...numeric, resolution: 7, epsilon: 1000 }), 3, 0.005],
+  [mean({ ...numeric, ...gaussian, resolution: 5, epsilon: 5 }), 3, 0.02],
+])('a coarse resolution biases nothing, and is inside the interval (%#)', (query, truth, slack) => {
+  const cells = answers(query, people(100), 400).map(({ cells }) => cells[0]);
+  const average = cells.reduce((total, { value }) => total + value, 0) / 400;
+  expect(Math.abs(average - truth)).toBeLessThan(slack);
+  const covering = cells.filter(({ interval }) => interval[0] <= truth && truth <= interval[1]);
+  expect(covering.length / 400).toBeGreaterThanOrEqual(0.95);
+});
+
+test('under one rounding, a unit moves a total by at most its steps', () => {
+  const values = fc.array(fc.oneof(fc.double({ min: -11, max: 11 }), fc.constantFrom(-10, 10)));
+  const resolutions = fc.constantFrom(1e-5, 0.1, 0.3, 10 / 3, 10, 50);
+  const property = fc.property(values, resolutions, fc.nat(), (list, resolution, seed) => {
+    const query = sum({ ...numeric, bounds: [-10, 10], resolution });
+    const { grid } = calibrateQuery(query).noise;
+    const rows = list.map((v, u) => ({ u, v }));
+    const [all, others] = [rows, rows.slice(1)].map(
+      (some) => tally(query, grid, readTable(query, some), new RandomStream(key(seed))).total[0],
+    );
+    expect(Math.abs(all - others)).toBeLessThanOrEqual(grid!.steps);
+    const exact = list.reduce((total, v) => total + (Math.max(-10, Math.min(10, v)) || 0), 0);
+    expect(Math.abs(all - exact / resolution)).toBeLessThan(1.000001);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('selected groups that would pass the cap on cells give way to better supported ones', () => {
+  const edges = Array.from({ length: 1001 }, (_, i) => i);
+  const query = histogram({
+    ...base,
+    column: 'v',
+    edges,
+    groupBy: 'g',
+    delta: 1e-6,
+    epsilon: 1000,
+  });
+  // A name this long fills half of the cap.
+  const [a, b, c] = [...'abc'].map((letter) => letter.repeat(50_000));
+  const rows = [3, 4, 5].flatMap((n, i) =>
+    people(n, `${i}`).map((row) => ({ ...row, g: [a, b, c][i] })),
+  );
+  const [{ cells, omitted }] = answers(query, rows, 1);
+  expect([cells.length, omitted]).toEqual([2000, 1]);
+  const filled = cells.filter(({ value }) => value !== 0);
+  expect(filled.map(({ group, bin, value }) => [String(group)[0], bin, value])).toEqual([
+    ['b', 3, 4],
+    ['c', 3, 5],
+  ]);
+});
+
 test('minimum support is decided on the noisy count', () => {
   const query = count({ ...base, epsilon: 0.2, groupBy: 'g', groups: ['a', 'b'], minSupport: 5 });
   const all = answers(query, people(8), 200);

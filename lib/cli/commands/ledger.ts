@@ -1,8 +1,15 @@
 import { type Command, Option } from 'commander';
-import type { CsvOptions } from '../../data';
+import type { CsvOptions, IdMatching } from '../../data';
 import type { Cost, Entry, Ledger, Status } from '../../ledger';
 import { readJson } from '../json-file';
-import { decimalOption, epsilonOption, examples, numberOption, subcommand } from '../options';
+import {
+  decimalOption,
+  epsilonOption,
+  examples,
+  numberOption,
+  subcommand,
+  userIdsOption,
+} from '../options';
 import { type Printing, aligned, print } from '../output';
 
 interface Flags extends Printing, Pick<CsvOptions, 'decimal'> {
@@ -15,6 +22,7 @@ interface Flags extends Printing, Pick<CsvOptions, 'decimal'> {
   dataVersion: string;
   purpose: string;
   query: string;
+  userIds?: IdMatching;
   csv?: boolean;
   decision?: 'approve' | 'reject';
   reviewer: string;
@@ -60,16 +68,22 @@ function entryLines({ id, state, cost, answer }: Omit<Entry, 'process'>): string
     value,
     `${100 * answer.confidence}% interval: ${interval.join(' to ')}`,
   ]);
-  return [heading, ...aligned(rows)];
+  const omitted = answer.omitted ? [`${answer.omitted} smaller group(s) did not fit.`] : [];
+  return [heading, ...aligned(rows), ...omitted];
 }
 
 async function release(ledger: Ledger, rowsPath: string, flags: Flags): Promise<void> {
   const { parseQuery } = await import('../../ledger/queries/query.js');
+  const { needsRows } = await import('../../ledger/queries/admission.js');
+  const { storeOf } = await import('../../ledger/ledger.js');
+  const { checkAbout, subjectOf } = await import('../../ledger/requests.js');
   const { queryRows } = await import('../query-rows.js');
   const { id, dataset, unit, dataVersion: version, purpose } = flags;
   const query = parseQuery(readJson(flags.query));
-  const rows = await queryRows(rowsPath, query, flags);
-  const receipt = ledger.release({ id, dataset, unit, version, purpose, query }, rows);
+  const about = checkAbout({ id, dataset, unit, version, purpose });
+  const unanswered = needsRows(storeOf(ledger), about, subjectOf({ query }));
+  const rows = unanswered ? await queryRows(rowsPath, query, flags) : [];
+  const receipt = ledger.release({ ...about, query }, rows);
   const repeated = receipt.repeated ? ['This id was charged before, and not again.'] : [];
   print(flags, receipt, [...entryLines(receipt), ...repeated]);
 }
@@ -129,6 +143,7 @@ export function addLedger(program: Command): void {
     .requiredOption('--purpose <text>', 'why it is released')
     .requiredOption('--query <file>', 'a count, sum, mean or histogram, as JSON')
     .addOption(decimalOption())
+    .addOption(userIdsOption())
     .action((path: string, rows: string, flags: Flags) =>
       withLedger(path, (ledger) => release(ledger, rows, flags)),
     );

@@ -2,7 +2,7 @@ import { type Key, purposeKey, RandomStream } from '../../random';
 import { Decimal } from '../amounts';
 import type { Grid, Noise, Statistic } from './calibration';
 import { sampler, tailRadius } from './discrete-noise';
-import { binsOf, type Label, type Query, selectsGroups } from './query';
+import { binsOf, type Label, MAX_CELLS, type Query, selectsGroups } from './query';
 import { readTable, type Rows } from './table';
 import { tally } from './tally';
 
@@ -23,9 +23,40 @@ export interface Answer {
   readonly threshold?: number;
   /** The groups of a public list that fell short of it. */
   readonly suppressed?: readonly Label[];
+  /** How many selected groups passed it, and were left out to stay within the cap on cells. */
+  readonly omitted?: number;
 }
 
 type Estimate = Pick<Cell, 'value' | 'interval'>;
+
+/** A group that is to be shown, with its noisy counts. */
+interface Candidate {
+  readonly group: number;
+  readonly label: Label;
+  readonly counted?: Estimate;
+  readonly support?: number;
+}
+
+/** Every cell repeats its group's name, so it counts once for each this many characters of that. */
+const NAME_LENGTH = 100;
+
+/**
+ * The best supported groups that fit under the cap, by name. It looks only at noisy counts that
+ * passed the threshold, which are paid for. The order in which groups were met would tell whose row
+ * came first.
+ */
+function withinCap(passed: Candidate[], cellsEach: number): Candidate[] {
+  const byName = (a: Candidate, b: Candidate): number => (a.label < b.label ? -1 : 1);
+  let room = MAX_CELLS;
+  const fits = ({ label }: Candidate): boolean => {
+    const cells = cellsEach * Math.max(1, Math.ceil(String(label).length / NAME_LENGTH));
+    if (cells > room) return false;
+    room -= cells;
+    return true;
+  };
+  const ranked = passed.toSorted((a, b) => b.support! - a.support! || byName(a, b));
+  return ranked.filter(fits).sort(byName);
+}
 
 function around(value: number, radius: number): Estimate {
   return { value, interval: [value - radius, value + radius] };
@@ -64,7 +95,8 @@ export function answerQuery(query: Query, noise: Noise, rows: Rows, key: Key): A
   const noisy = Object.fromEntries(
     Object.entries(scales).map(([statistic, scale]) => {
       const draw = sampler(query.noise, scale, random);
-      const radius = tailRadius(query.noise, scale, tail);
+      // A total was rounded by up to one step.
+      const radius = tailRadius(query.noise, scale, tail) + (statistic === 'total' ? 1 : 0);
       return [statistic, (value: number) => around(draw(value), radius)];
     }),
   ) as Record<Statistic, (value: number) => Estimate>;
@@ -81,25 +113,27 @@ export function answerQuery(query: Query, noise: Noise, rows: Rows, key: Key): A
   }
 
   const selects = selectsGroups(query);
-  const published: [Label, Cell[]][] = [];
+  const passed: Candidate[] = [];
   const suppressed: Label[] = [];
   table.labels.forEach((label, group) => {
     // A group whose rows were all dropped is no candidate: δ covers only those that a unit kept.
     if (selects && truth.units[group] === 0) return;
     const counted = scales.rows === undefined ? undefined : noisy.rows(truth.rows[group]);
     const units = support?.statistic === 'units' ? noisy.units(truth.units[group]) : counted;
-    if (support && units!.value < support.threshold) suppressed.push(label);
-    else published.push([label, cellsOf(group, counted)]);
+    if (!support || units!.value >= support.threshold) {
+      passed.push({ group, label, counted, support: units?.value });
+    } else if (!selects) suppressed.push(label);
   });
-  // The order in which groups were met would tell whose row came first.
-  if (selects) published.sort(([a], [b]) => (a < b ? -1 : 1));
+  const shown = selects ? withinCap(passed, Math.max(1, bins.length)) : passed;
 
   return {
-    cells: published.flatMap(([group, cells]) =>
-      query.groupBy === undefined ? cells : cells.map((cell) => ({ group, ...cell })),
-    ),
+    cells: shown.flatMap(({ group, label, counted }) => {
+      const cells = cellsOf(group, counted);
+      return query.groupBy === undefined ? cells : cells.map((cell) => ({ group: label, ...cell }));
+    }),
     confidence: query.confidence,
     ...(support && { threshold: support.threshold }),
     ...(support && query.groups && { suppressed }),
+    ...(shown.length < passed.length && { omitted: passed.length - shown.length }),
   };
 }

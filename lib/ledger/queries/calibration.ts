@@ -16,7 +16,7 @@ import { binsOf, type Query, selectsGroups } from './query';
 /** The integers that are kept for each group: its units, rows, total, and rows in each bin. */
 export type Statistic = 'units' | 'rows' | 'total' | 'bins';
 
-/** A unit's total in a group is a whole number of `resolution`s, within ±`steps`. */
+/** A group's total is a whole number of `resolution`s, which one unit moves by at most `steps`. */
 export interface Grid {
   /** Subtracted from each value first. For a mean it is the middle of the bounds. */
   readonly centre: number;

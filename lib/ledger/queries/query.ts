@@ -9,7 +9,7 @@ import {
 } from '../../errors';
 import { checkText } from '../text';
 
-/** A group or a category. Labels are compared as text, so 7 and '7' are the same. */
+/** A group or a category. In a list, 7 and '7' are the same. */
 export type Label = string | number | boolean;
 
 export interface CountOptions {
@@ -35,7 +35,7 @@ export interface SumOptions extends CountOptions {
   column: string;
   /** Values are clamped to these. */
   bounds: readonly [number, number];
-  /** Each unit's total is rounded to a multiple of this, since the noise is discrete. */
+  /** A total is rounded at random to a multiple of this, since the noise is discrete. */
   resolution?: number;
 }
 
@@ -63,7 +63,7 @@ export type Query = Readonly<
   }
 >;
 
-const MAX_CELLS = 1_000_000;
+export const MAX_CELLS = 1_000_000;
 const MAX_BINS = 10_000;
 const MAX_PER_UNIT = 10_000;
 const MAGNITUDE = { min: -1e15, max: 1e15 };
@@ -178,6 +178,12 @@ function checkBins({ column, edges, categories }: HistogramOptions): object {
 /** What each bin is called in an answer: its category, or its lower edge. */
 export function binsOf(query: Query): readonly Label[] {
   return query.kind === 'histogram' ? (query.categories ?? query.edges!.slice(0, -1)) : [];
+}
+
+/** The column that is summed or binned. */
+export function valueColumnOf(query: Query): { name: string; isNumeric: boolean } | undefined {
+  if (query.kind === 'count') return undefined;
+  return { name: query.column, isNumeric: query.kind !== 'histogram' || !query.categories };
 }
 
 function queryOf(kind: Query['kind'], options: CountOptions): Query {

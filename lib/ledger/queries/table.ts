@@ -1,110 +1,100 @@
-// Reads rows into columns of numbers. A row that cannot be used is dropped without a word, since an
-// error or a tally of them would tell of one unit's data.
-import { ConfigurationError } from '../../errors';
-import type { Label, Query } from './query';
+// Reads a program's rows, once. No message quotes them, as they are private.
+import { types } from 'node:util';
+import { ConfigurationError, describe } from '../../errors';
+import { ColumnReader, RowsRefusal, UnitReader } from './cells';
+import { Collected } from './collected';
+import { type Label, type Query, valueColumnOf } from './query';
 
-export type Rows = Iterable<object>;
-
-/** The usable rows. Units and groups are numbered from 0. */
-export interface Table {
-  readonly unitCount: number;
-  readonly labels: readonly Label[];
-  readonly units: number[];
-  readonly groups: number[];
-  /** A clamped value, or the number of a bin. */
-  readonly values: number[];
-}
+/** Objects or Maps. The command line collects a file's rows itself, as it streams them. */
+export type Rows = Iterable<object> | Collected;
 
 /** A Map holds at most 2^24 keys. */
 const MAX_ROWS = 16_000_000;
 
+/** Iterators that a release left part-way. */
+const abandoned = new WeakSet<object>();
+
 function tooMany(): never {
-  throw new ConfigurationError(`A release reads at most ${MAX_ROWS} rows.`);
+  throw new RowsRefusal(`A release reads at most ${MAX_ROWS} rows.`);
 }
 
-/** The message leaves the value out, as it may be private. */
+function usedUp(): never {
+  throw new RowsRefusal(
+    'rows is an iterator that has been used up, or that gave no rows. Make a new one for each ' +
+      'release, or collect the rows in an array. For a table that is truly empty, pass [].',
+  );
+}
+
 export function checkRows(rows: unknown): void {
-  if (typeof rows !== 'object' || rows === null || !(Symbol.iterator in rows)) {
-    throw new ConfigurationError(
-      `rows must be an array or another iterable of objects, got a value of type ${typeof rows}.`,
+  if (Array.isArray(rows) && rows.length > MAX_ROWS) tooMany();
+  const isObject = typeof rows === 'object' && rows !== null;
+  if (isObject && (Symbol.iterator in rows || rows instanceof Collected)) return;
+  const isPending = isObject && (Symbol.asyncIterator in rows || 'then' in rows);
+  const given = isPending
+    ? 'a promise or an async iterable. Await the rows, and collect them in an array'
+    : `a value of type ${typeof rows}`;
+  throw new ConfigurationError(
+    `rows must be an array or another iterable of objects, got ${given}.`,
+  );
+}
+
+function forEachRow(rows: Iterable<unknown>, visit: (row: unknown) => void): void {
+  if (Array.isArray(rows)) return rows.forEach(visit);
+  const iterator = rows[Symbol.iterator]();
+  if (abandoned.has(iterator)) usedUp();
+  abandoned.add(iterator);
+  let read = 0;
+  for (const row of { [Symbol.iterator]: () => iterator }) {
+    if (++read > MAX_ROWS) tooMany();
+    visit(row);
+  }
+  abandoned.delete(iterator);
+  // Only a collection can show that it is empty and not used up.
+  if (read === 0 && !types.isSet(rows) && !types.isMap(rows)) usedUp();
+}
+
+function cellOf(row: object, name: string): unknown {
+  const fields = row as Record<string, unknown>;
+  // Maps, and the records of some drivers, hand out their cells through a method.
+  if (typeof fields.get === 'function' && (types.isMap(row) || !(name in row))) {
+    return fields.get(name);
+  }
+  const cell = fields[name];
+  if (cell !== undefined) return cell;
+  if (typeof fields.then === 'function') {
+    throw new RowsRefusal('rows holds promises. Await them first, as with Promise.all.');
+  }
+  if ((Array.isArray(row) || ArrayBuffer.isView(row)) && !/^\d+$/.test(name)) {
+    throw new RowsRefusal(
+      `rows holds arrays, which have no column ${describe(name)}. Give objects, or name each column by its position, such as '0'.`,
     );
   }
-  if (Array.isArray(rows) && rows.length > MAX_ROWS) tooMany();
 }
 
-function textOf(cell: unknown): string | undefined {
-  if (typeof cell === 'string') return cell;
-  const plain = typeof cell === 'boolean' || typeof cell === 'bigint' || Number.isFinite(cell);
-  return plain ? String(cell) : undefined;
-}
-
-function numberOf(cell: unknown): number {
-  if (typeof cell === 'number') return cell;
-  if (typeof cell === 'string') return cell.trim() === '' ? NaN : Number(cell);
-  return typeof cell === 'boolean' || typeof cell === 'bigint' ? Number(cell) : NaN;
-}
-
-function indexOf(labels: readonly Label[] = []): Map<string | undefined, number> {
-  return new Map(labels.map((label, index) => [String(label), index]));
-}
-
-function numbered(index: Map<string | undefined, number>, text: string): number {
-  const known = index.get(text);
-  if (known !== undefined) return known;
-  return index.set(text, index.size).size - 1;
-}
-
-function binOf(edges: readonly number[], value: number): number {
-  if (Number.isNaN(value)) return NaN;
-  let [low, high] = [0, edges.length - 2];
-  while (low < high) {
-    const middle = (low + high + 1) >> 1;
-    if (value >= edges[middle]) low = middle;
-    else high = middle - 1;
-  }
-  return low;
-}
-
-/** Gives NaN for a row that is to be dropped. */
-function valueReader(query: Query): (row: Record<string, unknown>) => number {
-  if (query.kind === 'count') return () => 0;
-  const { column } = query;
-  if (query.kind !== 'histogram') {
-    const [low, high] = query.bounds;
-    return (row) => Math.min(high, Math.max(low, numberOf(row[column])));
-  }
-  const { edges } = query;
-  if (edges) return (row) => binOf(edges, numberOf(row[column]));
-  const categories = indexOf(query.categories);
-  return (row) => categories.get(textOf(row[column])) ?? NaN;
-}
-
-export function readTable(query: Query, rows: Rows): Table {
+export function readTable(query: Query, rows: Rows): Collected {
+  if (rows instanceof Collected) return rows;
+  const table = new Collected(query, 'point');
   const { unitColumn, groupBy } = query;
-  const valueOf = valueReader(query);
-  const [unitIndex, groupIndex] = [indexOf(), indexOf(query.groups)];
-  const [units, groups, values]: number[][] = [[], [], []];
-  let read = 0;
+  const column = valueColumnOf(query);
+  const units = new UnitReader(unitColumn);
+  const groups = new ColumnReader(groupBy ?? '');
+  const values = new ColumnReader(column?.name ?? '');
+  const valueOf = (cell: unknown): Label | undefined =>
+    column!.isNumeric ? values.number(cell) : values.label(cell);
+  let [objects, others] = [0, 0];
 
-  for (const row of rows as Iterable<Record<string, unknown>>) {
-    if (++read > MAX_ROWS) tooMany();
-    if (typeof row !== 'object' || row === null) continue;
-    const unit = textOf(row[unitColumn]);
-    const value = valueOf(row);
-    if (!unit || Number.isNaN(value)) continue;
-    let group: number | undefined = 0;
-    if (groupBy !== undefined) {
-      const label = textOf(row[groupBy]);
-      if (label === undefined) continue;
-      group = query.groups ? groupIndex.get(label) : numbered(groupIndex, label);
-      if (group === undefined) continue;
-    }
-    units.push(numbered(unitIndex, unit));
-    groups.push(group);
-    values.push(value);
+  forEachRow(rows, (row) => {
+    if (row === null || row === undefined) return;
+    if (typeof row !== 'object') return void others++;
+    objects++;
+    const unit = units.unit(cellOf(row, unitColumn));
+    const group = groupBy === undefined ? undefined : groups.label(cellOf(row, groupBy));
+    const value = column && valueOf(cellOf(row, column.name));
+    if (unit !== undefined) table.add(unit, group, value);
+  });
+  if (others > objects) {
+    throw new RowsRefusal('rows holds bare values. Give an object of named cells for each row.');
   }
-
-  const labels =
-    groupBy === undefined ? [''] : (query.groups ?? ([...groupIndex.keys()] as string[]));
-  return { unitCount: unitIndex.size, labels, units, groups, values };
+  for (const reader of [units, groups, values]) reader.finish();
+  return table;
 }

@@ -2,8 +2,8 @@
 // fresh randomness alone, so adding or removing it changes no other unit's part.
 import type { RandomStream } from '../../random';
 import type { Grid } from './calibration';
+import type { Collected } from './collected';
 import { binsOf, type Query } from './query';
-import type { Table } from './table';
 
 /** The true statistics, by group. All are integers below 2^53, so their sums are exact. */
 export interface Tally {
@@ -14,11 +14,15 @@ export interface Tally {
   readonly bins: ReadonlyMap<number, number>;
 }
 
+/** Units' totals are added in parts of a step. Up to 2^24 remainders then sum exactly. */
+const PARTS = 2 ** 28;
+
 /** A counting sort: unit u has the rows order[starts[u]] to order[starts[u + 1] − 1], shuffled. */
 function shuffleByUnit(
-  { units, unitCount }: Table,
+  table: Collected,
   random: RandomStream,
 ): { order: Int32Array; starts: Int32Array } {
+  const [units, { unitCount }] = [table.units.values(), table];
   const starts = new Int32Array(unitCount + 1);
   for (const unit of units) starts[unit + 1]++;
   for (let unit = 0; unit < unitCount; unit++) starts[unit + 1] += starts[unit];
@@ -36,21 +40,21 @@ function shuffleByUnit(
 export function tally(
   query: Query,
   grid: Grid | undefined,
-  table: Table,
+  table: Collected,
   random: RandomStream,
 ): Tally {
   const { perUnit } = query;
   const binCount = binsOf(query).length;
   const byGroup = (): Float64Array => new Float64Array(table.labels.length);
-  const [units, rows, total, unitRows, unitTotal] = Array.from({ length: 5 }, byGroup);
+  const [units, rows, total, remainder, unitRows, unitTotal] = Array.from({ length: 6 }, byGroup);
   const bins = new Map<number, number>();
   const { order, starts } = shuffleByUnit(table, random);
 
   for (let unit = 0; unit < table.unitCount; unit++) {
     const touched: number[] = [];
     for (let at = starts[unit]; at < starts[unit + 1]; at++) {
-      const group = table.groups[order[at]];
-      const value = table.values[order[at]];
+      const group = table.groups.at(order[at]);
+      const value = table.values.at(order[at]);
       if (unitRows[group] === perUnit.rowsPerGroup) continue;
       if (unitRows[group] === 0) {
         if (touched.length === perUnit.groups) continue;
@@ -68,11 +72,22 @@ export function tally(
       rows[group] += unitRows[group];
       if (grid) {
         // Clamping the integer makes the sensitivity hold whatever the float sum rounded to.
-        const steps = Math.round(unitTotal[group] / grid.resolution);
-        total[group] += Math.max(-grid.steps, Math.min(grid.steps, steps));
+        const most = grid.steps * PARTS;
+        const rounded = Math.round((unitTotal[group] / grid.resolution) * PARTS);
+        const parts = Math.max(-most, Math.min(most, rounded));
+        const steps = Math.floor(parts / PARTS);
+        total[group] += steps;
+        remainder[group] += parts - steps * PARTS;
       }
       unitRows[group] = unitTotal[group] = 0;
     }
+  }
+  // Each total t is rounded once, to ⌊t + u⌋ for a uniform u. That is unbiased and within one step.
+  // For any u it is monotone and commutes with whole steps, so a unit still moves it by at most `steps`.
+  if (grid) {
+    remainder.forEach((parts, group) => {
+      total[group] += Math.floor((parts + random.below(PARTS)) / PARTS);
+    });
   }
   return { units, rows, total, bins };
 }
