@@ -12,8 +12,8 @@ export type IdMatching = 'exact' | 'loose';
 
 /** What databases, programs and spreadsheets write for no id, beside what they write for no number. */
 const PLACEHOLDER =
-  /^([-–—?.]+|nil|undefined|missing|unknown|n\.a\.?|[(<[](null|none|nil|na|blank|empty)[)>\]]|\[object object\]|#(null!|ref!|value!|name\?|num!|div\/0!))$/i;
-const INVISIBLE = /[\s\p{Default_Ignorable_Code_Point}]/gu;
+  /^([-–—?.]+|nil|undefined|missing|unknown|n\.a\.?|[(<[](null|none|nil|na|blank|empty)[)>\]]|\[objectobject\]|#(null!|ref!|value!|name\?|num!|div\/0!))$/i;
+const INVISIBLE = /[\s\p{Cc}\p{Default_Ignorable_Code_Point}]/gu;
 const PRINTABLE_ASCII = /^[!-~]*$/;
 /** A whole number that big.js prints as it stands. */
 const CANONICAL = /^[1-9]\d{0,20}$/;
@@ -30,7 +30,9 @@ function plain(id: string): string {
 
 /** Whether an id stands for no id, so that it would pool everyone who has none. */
 export function isMissingId(id: string): boolean {
-  const text = PRINTABLE_ASCII.test(id) ? id : fold(id.replace(/\p{Cf}/gu, ''));
+  // Most ids have such a digit, and no placeholder does.
+  if (/[1-9]/.test(id)) return false;
+  const text = plain(id);
   return isEmpty(text) || PLACEHOLDER.test(text);
 }
 
@@ -60,8 +62,8 @@ function differenceOf(a: string, b: string): string {
 /** How each user's id was first written, and where. Millions of them would fill the heap as strings. */
 class FirstSpellings {
   private bytes = Buffer.alloc(4096);
-  private readonly ends = new NumberList();
-  private readonly lines = new NumberList();
+  private readonly ends = new NumberList(Float64Array);
+  private readonly lines = new NumberList(Float64Array);
 
   add(id: string, line: number): void {
     const start = this.startOf(this.ends.length);

@@ -1,11 +1,15 @@
 /** A growing list of numbers that lies outside the JavaScript heap, whose size is limited. */
-export class NumberList {
+export class NumberList<T extends Int32Array | Float64Array> {
   length = 0;
-  private buffer = new Float64Array(1024);
+  private buffer: T;
+
+  constructor(private readonly Kind: new (length: number) => T) {
+    this.buffer = new Kind(1024);
+  }
 
   push(value: number): void {
     if (this.length === this.buffer.length) {
-      const larger = new Float64Array(2 * this.length);
+      const larger = new this.Kind(2 * this.length);
       larger.set(this.buffer);
       this.buffer = larger;
     }
@@ -17,7 +21,7 @@ export class NumberList {
   }
 
   /** A view, which a later `push` leaves behind. */
-  values(): Float64Array {
-    return this.buffer.subarray(0, this.length);
+  values(): T {
+    return this.buffer.subarray(0, this.length) as T;
   }
 }

@@ -20,6 +20,7 @@ test.each([
   ['943 476 5919', '9434765919', 'spacing'],
   ['ab', ' ab', 'spacing'],
   ['ab', 'a\u200bb', 'spacing'],
+  ['ab', 'ab\0', 'spacing'],
   ['zoë', 'zoe\u0308', 'Unicode form'],
   ['7', '７', 'Unicode form'],
   ...['7.0', '007', '7,0', '+7', '7.', '7.000', '0.7e1'].map((id) => ['7', id, 'how a number']),

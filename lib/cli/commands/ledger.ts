@@ -83,7 +83,8 @@ async function release(ledger: Ledger, rowsPath: string, flags: Flags): Promise<
   const about = checkAbout({ id, dataset, unit, version, purpose });
   const unanswered = needsRows(storeOf(ledger), about, subjectOf({ query }));
   const rows = unanswered ? await queryRows(rowsPath, query, flags) : [];
-  const receipt = ledger.release({ ...about, query }, rows);
+  // The public type leaves out rows that are collected already, which only the command can make.
+  const receipt = ledger.release({ ...about, query }, rows as Iterable<object>);
   const repeated = receipt.repeated ? ['This id was charged before, and not again.'] : [];
   print(flags, receipt, [...entryLines(receipt), ...repeated]);
 }

@@ -1,6 +1,7 @@
 import { type Key, purposeKey, RandomStream } from '../../random';
 import { Decimal } from '../amounts';
 import type { Grid, Noise, Statistic } from './calibration';
+import type { Collected } from './collected';
 import { sampler, tailRadius } from './discrete-noise';
 import { binsOf, type Label, MAX_CELLS, type Query, selectsGroups } from './query';
 import { readTable, type Rows } from './table';
@@ -84,7 +85,7 @@ function ratio(
 }
 
 /** Runs the mechanism. True statistics go no further than the line that adds their noise. */
-export function answerQuery(query: Query, noise: Noise, rows: Rows, key: Key): Answer {
+export function answerQuery(query: Query, noise: Noise, rows: Rows | Collected, key: Key): Answer {
   const { scales, grid, support } = noise;
   const table = readTable(query, rows);
   const truth = tally(query, grid, table, new RandomStream(purposeKey(key, 'contributions')));

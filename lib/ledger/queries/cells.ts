@@ -42,9 +42,12 @@ export class ColumnReader {
   label(cell: unknown): Label | undefined {
     if (cell === null || cell === undefined || Number.isNaN(cell)) return undefined;
     this.filled++;
-    if (typeof cell === 'string' || typeof cell === 'number' || typeof cell === 'boolean') {
-      return cell;
-    }
+    const isLabel =
+      typeof cell === 'string' || typeof cell === 'number' || typeof cell === 'boolean';
+    return isLabel ? cell : this.converted(cell);
+  }
+
+  private converted(cell: NonNullable<unknown>): Label | undefined {
     if (typeof cell === 'bigint') return cell === 0n || cell === 1n ? Number(cell) : String(cell);
     if (typeof cell !== 'object') this.refuse(`a ${typeof cell}. Give a string or a number.`);
     if (!Array.isArray(cell) && !ArrayBuffer.isView(cell) && typeof cell.toString === 'function') {
@@ -59,7 +62,11 @@ export class ColumnReader {
   /** NaN for a missing or stray cell. */
   number(cell: unknown): number {
     const label = this.label(cell);
-    if (typeof label !== 'string') return Number(label);
+    if (typeof label === 'number') return label;
+    return typeof label === 'string' ? this.parsed(label) : Number(label);
+  }
+
+  private parsed(label: string): number {
     let value: number | undefined;
     try {
       value = this.numbers.tryRead(label);
@@ -103,7 +110,7 @@ export class UnitReader extends ColumnReader {
         'numbers from 2⁵³ up, where rounding merges different units. Give the original ids as strings or bigints.',
       );
     }
-    const id = String(label);
+    const id = typeof label === 'string' ? label : String(label);
     let unit = this.known.get(id);
     if (unit === undefined) {
       if (isMissingId(id)) return undefined;

@@ -44,10 +44,10 @@ function valueCoder(query: Query, mark: DecimalMark): (cell: Label | undefined) 
 /** The rows that one query can use, as columns of numbers. Units and groups are numbered from 0. */
 export class Collected {
   unitCount = 0;
-  readonly units = new NumberList();
-  readonly groups = new NumberList();
+  readonly units = new NumberList(Int32Array);
+  readonly groups = new NumberList(Int32Array);
   /** A clamped value, or the number of a bin. */
-  readonly values = new NumberList();
+  readonly values = new NumberList(Float64Array);
   readonly labels: Label[];
   private readonly codeOf: (cell: Label | undefined) => number;
   private readonly findListed?: Finder;
@@ -81,7 +81,7 @@ export class Collected {
     if (group === undefined) return undefined;
     if (this.findListed) return this.findListed(group);
     // With no list, each spelling is a group. Showing one for several would tell whose row came first.
-    const label = String(group);
+    const label = typeof group === 'string' ? group : String(group);
     let place = this.met.get(label);
     if (place === undefined) this.met.set(label, (place = this.labels.push(label) - 1));
     return place;

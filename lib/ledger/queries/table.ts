@@ -5,8 +5,9 @@ import { ColumnReader, RowsRefusal, UnitReader } from './cells';
 import { Collected } from './collected';
 import { type Label, type Query, valueColumnOf } from './query';
 
-/** Objects or Maps. The command line collects a file's rows itself, as it streams them. */
-export type Rows = Iterable<object> | Collected;
+export type Rows = Iterable<object>;
+
+type Fields = Record<string, unknown>;
 
 /** A Map holds at most 2^24 keys. */
 const MAX_ROWS = 16_000_000;
@@ -53,25 +54,32 @@ function forEachRow(rows: Iterable<unknown>, visit: (row: unknown) => void): voi
   if (read === 0 && !types.isSet(rows) && !types.isMap(rows)) usedUp();
 }
 
-function cellOf(row: object, name: string): unknown {
-  const fields = row as Record<string, unknown>;
-  // Maps, and the records of some drivers, hand out their cells through a method.
-  if (typeof fields.get === 'function' && (types.isMap(row) || !(name in row))) {
-    return fields.get(name);
-  }
-  const cell = fields[name];
-  if (cell !== undefined) return cell;
-  if (typeof fields.then === 'function') {
+/** Maps, and the records of some drivers, hand out their cells through a method. */
+function fieldsOf(row: Fields, names: string[]): Fields {
+  if (typeof row.then === 'function') {
     throw new RowsRefusal('rows holds promises. Await them first, as with Promise.all.');
   }
-  if ((Array.isArray(row) || ArrayBuffer.isView(row)) && !/^\d+$/.test(name)) {
+  const named = (Array.isArray(row) || ArrayBuffer.isView(row)) && names.find(isName);
+  if (named) {
     throw new RowsRefusal(
-      `rows holds arrays, which have no column ${describe(name)}. Give objects, or name each column by its position, such as '0'.`,
+      `rows holds arrays, which have no column ${describe(named)}. Give objects, or name each column by its position, such as '0'.`,
     );
   }
+  const { get } = row;
+  if (typeof get !== 'function') return row;
+  const fields: Fields = Object.create(null);
+  for (const name of names) {
+    fields[name] = types.isMap(row) || !(name in row) ? get.call(row, name) : row[name];
+  }
+  return fields;
 }
 
-export function readTable(query: Query, rows: Rows): Collected {
+function isName(column: string): boolean {
+  return !/^\d+$/.test(column);
+}
+
+/** The command line collects a file's rows itself, as it streams them. */
+export function readTable(query: Query, rows: Rows | Collected): Collected {
   if (rows instanceof Collected) return rows;
   const table = new Collected(query, 'point');
   const { unitColumn, groupBy } = query;
@@ -81,15 +89,17 @@ export function readTable(query: Query, rows: Rows): Collected {
   const values = new ColumnReader(column?.name ?? '');
   const valueOf = (cell: unknown): Label | undefined =>
     column!.isNumeric ? values.number(cell) : values.label(cell);
+  const names = [unitColumn, groupBy, column?.name].filter((name) => name !== undefined);
   let [objects, others] = [0, 0];
 
   forEachRow(rows, (row) => {
     if (row === null || row === undefined) return;
     if (typeof row !== 'object') return void others++;
     objects++;
-    const unit = units.unit(cellOf(row, unitColumn));
-    const group = groupBy === undefined ? undefined : groups.label(cellOf(row, groupBy));
-    const value = column && valueOf(cellOf(row, column.name));
+    const fields = fieldsOf(row as Fields, names);
+    const unit = units.unit(fields[unitColumn]);
+    const group = groupBy === undefined ? undefined : groups.label(fields[groupBy]);
+    const value = column && valueOf(fields[column.name]);
     if (unit !== undefined) table.add(unit, group, value);
   });
   if (others > objects) {

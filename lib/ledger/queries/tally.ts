@@ -24,16 +24,17 @@ function shuffleByUnit(
 ): { order: Int32Array; starts: Int32Array } {
   const [units, { unitCount }] = [table.units.values(), table];
   const starts = new Int32Array(unitCount + 1);
-  for (const unit of units) starts[unit + 1]++;
+  for (let row = 0; row < units.length; row++) starts[units[row] + 1]++;
   for (let unit = 0; unit < unitCount; unit++) starts[unit + 1] += starts[unit];
   const order = new Int32Array(units.length);
   const placed = new Int32Array(unitCount);
-  units.forEach((unit, row) => {
+  for (let row = 0; row < units.length; row++) {
+    const unit = units[row];
     const earlier = placed[unit]++;
     const place = starts[unit] + (earlier && random.below(earlier + 1));
     order[starts[unit] + earlier] = order[place];
     order[place] = row;
-  });
+  }
   return { order, starts };
 }
 
@@ -49,12 +50,13 @@ export function tally(
   const [units, rows, total, remainder, unitRows, unitTotal] = Array.from({ length: 6 }, byGroup);
   const bins = new Map<number, number>();
   const { order, starts } = shuffleByUnit(table, random);
+  const [groups, values] = [table.groups.values(), table.values.values()];
 
   for (let unit = 0; unit < table.unitCount; unit++) {
     const touched: number[] = [];
     for (let at = starts[unit]; at < starts[unit + 1]; at++) {
-      const group = table.groups.at(order[at]);
-      const value = table.values.at(order[at]);
+      const group = groups[order[at]];
+      const value = values[order[at]];
       if (unitRows[group] === perUnit.rowsPerGroup) continue;
       if (unitRows[group] === 0) {
         if (touched.length === perUnit.groups) continue;
