@@ -5,13 +5,13 @@ import ts from 'typescript-eslint';
 /** The folders of lib/, from the top layer down. A folder imports only from its own layer or below. */
 const layers = [
   ['cli'],
-  ['report-page', 'data'],
+  ['report-page'],
   ['training'],
   ['auditing', 'ledger', 'incentives'],
   ['clipping', 'noise', 'distributed', 'sampling', 'optimizers', 'layers'],
   ['accounting', 'transform'],
   ['strategies', 'backend'],
-  ['graph'],
+  ['graph', 'data'],
   ['random', 'native', 'errors', 'charts'],
 ];
 

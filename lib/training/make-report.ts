@@ -44,7 +44,15 @@ function totalOf({ place, summed }: Priced, own: Marks, charge?: Charge): Total 
     (fact) => fact !== STARTING_POINT.unknown || own.treatedAsPublic.includes(fact),
   );
   const method = process ? 'pld' : 'sum';
-  return defined({ ...sumOf(parts), runs, method, process, ...marks, treatedAsPublic, parts });
+  return defined<Total>({
+    ...sumOf(parts),
+    runs,
+    method,
+    process,
+    ...marks,
+    treatedAsPublic,
+    parts,
+  });
 }
 
 function scopeOf({ earlier, unit }: Priced, total?: Total): string {

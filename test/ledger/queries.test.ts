@@ -199,3 +199,16 @@ test.each([
     ConfigurationError,
   );
 });
+
+test("a Laplace histogram's process costs no more than its query, with or without selection", () => {
+  const shape = { unitColumn: 'unit', column: 'value', edges: [0, 1, 2, 3] };
+  for (const epsilon of [0.1, 0.3, 0.7, 1]) {
+    for (const rowsPerGroup of [2, 3, 7]) {
+      for (const selection of [{}, { groupBy: 'group', delta: 1e-6 }]) {
+        const query = histogram({ ...shape, ...selection, epsilon, perUnit: { rowsPerGroup } });
+        const { process } = calibrateQuery(query);
+        expect(process.epsilonAt(query.delta)).toBeLessThanOrEqual(epsilon);
+      }
+    }
+  }
+});

@@ -102,8 +102,14 @@ function processOf(query: Query, sensitivities: Sensitivities, scales: number[])
 /** Each statistic gets an equal share of ε. Scales round up, so the shares sum to at most ε. */
 function laplaceScales(query: Query, sensitivities: Sensitivities): number[] {
   const shares = sensitivities.length * groupsOf(query);
-  return sensitivities.map(([, sensitivity]) =>
-    numberAbove(Decimal(sensitivity).times(shares).div(query.epsilon)),
+  // Bins are described by their ε and not by their scale, so a number must hold that exactly.
+  const share = Decimal(query.epsilon).div(shares).prec(15, Decimal.roundDown);
+  return sensitivities.map(([statistic, sensitivity]) =>
+    numberAbove(
+      statistic === 'bins'
+        ? Decimal(sensitivity).div(share)
+        : Decimal(sensitivity).times(shares).div(query.epsilon),
+    ),
   );
 }
 
