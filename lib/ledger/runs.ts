@@ -51,6 +51,15 @@ export function isScheduled({ ledger, id }: RunRegistration): boolean {
   return findEntry(storeOf(ledger), id)?.state === 'scheduled';
 }
 
+/** Whether the run's dataset, in this very ledger, was charged for `entry`. */
+export function holdsEntry(
+  { ledger, dataset }: RunRegistration,
+  entry: { id: string; process: ProcessJSON } | undefined,
+): boolean {
+  const row = entry && findEntry(storeOf(ledger), entry.id);
+  return row?.dataset === dataset && row.process === JSON.stringify(entry!.process);
+}
+
 function scheduleOf(ledger: Ledger, id: string): Charge['schedule'] {
   const { dataset, sequence, reservedAt, cost, process } = ledger.entry(id);
   const later = ledger.history({ dataset, after: sequence });

@@ -12,7 +12,7 @@ export {
   type OptimizerDescription,
   workloadOf,
 } from './description';
-export { checkLearns, checkNotDisposed } from './readiness';
+export { checkLearns, checkNotDisposed, checkStaysFinite } from './readiness';
 export {
   cosine,
   type DecayOptions,

@@ -3,6 +3,7 @@ import { ConfigurationError, describe } from '../errors';
 import { describeOptimizer, scheduleOf } from './description';
 import { ScheduledOptimizer } from './scheduled';
 import { stepsBeforeZero } from './schedules';
+import { isKnownOptimizer } from './state';
 
 export function checkNotDisposed(optimizer: tf.Optimizer): void {
   // TensorFlow.js's optimizers keep no flag, but each holds a scalar or slots.
@@ -11,6 +12,26 @@ export function checkNotDisposed(optimizer: tf.Optimizer): void {
   if (ScheduledOptimizer.isDisposed(optimizer) || Object.values(optimizer).flat().some(gone)) {
     throw new ConfigurationError('This optimizer has been disposed. Make a new one.');
   }
+}
+
+/** Takes a step with an optimizer of the same settings. TensorFlow.js checks none of them. */
+export function checkStaysFinite(optimizer: tf.Optimizer): void {
+  if (!isKnownOptimizer(optimizer)) return;
+  const Kind = optimizer.constructor as typeof tf.Optimizer &
+    tf.serialization.SerializableConstructor<tf.Optimizer>;
+  const twin = Kind.fromConfig(Kind, optimizer.getConfig());
+  const weight = tf.tidy(() => tf.variable(tf.scalar(1), true, 'hushgrad/rehearsal'));
+  try {
+    tf.tidy(() => twin.applyGradients([{ name: weight.name, tensor: tf.scalar(1) }]));
+    if (Number.isFinite(weight.dataSync()[0])) return;
+  } finally {
+    weight.dispose();
+    twin.dispose();
+  }
+  throw new ConfigurationError(
+    `An optimizer with the settings ${describe(optimizer.getConfig())} turns the weights to NaN, ` +
+      'so the run would spend its budget for nothing. Give it a learning rate, and betas below 1.',
+  );
 }
 
 /**
@@ -24,13 +45,10 @@ export function checkLearns(
 ): void {
   const schedule = scheduleOf(optimizer);
   if (!schedule) {
-    // JSON has made null of NaN, and has dropped a rate that was never given.
-    const { learningRate } = describeOptimizer(optimizer).config;
-    const missing = learningRate === undefined && Object.hasOwn(optimizer, 'learningRate');
-    if (steerable || !(missing || learningRate === null || learningRate === 0)) return;
+    if (steerable || describeOptimizer(optimizer).config.learningRate !== 0) return;
     throw new ConfigurationError(
-      `The optimizer's learning rate is ${describe(Reflect.get(optimizer, 'learningRate'))}, so ` +
-        'the run would spend its budget and learn nothing. Give it a positive rate.',
+      "The optimizer's learning rate is 0, so the run would spend its budget and learn nothing. " +
+        'Give it a positive rate.',
     );
   }
   const { iterations } = optimizer;

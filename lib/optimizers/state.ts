@@ -67,6 +67,10 @@ function field<T>(optimizer: tf.Optimizer, name: string): T {
   return Reflect.get(optimizer, name) as T;
 }
 
+export function isKnownOptimizer(optimizer: tf.Optimizer): boolean {
+  return fieldsByClass.has(optimizer.constructor);
+}
+
 /** The most tensors that the optimizer keeps for each variable. */
 export function slotCount(optimizer: tf.Optimizer): number {
   return fieldsOf(optimizer).slots.length;

@@ -80,7 +80,38 @@ test.each<[string, () => Changes | Promise<Changes>, RegExp]>([
   ['a disposed optimizer', () => disposed(tf.train.momentum(1, 0.9)), /disposed/],
   ['one of ours, disposed', () => disposed(adam()), /disposed/],
   ['a rate of zero', () => ({ optimizer: sgd({ learningRate: 0 }) }), /rate is 0/],
-  ['no rate', () => ({ optimizer: tf.train.sgd(undefined as never) }), /rate is undefined/],
+  ['no rate', () => ({ optimizer: tf.train.sgd(undefined as never) }), /weights to NaN/],
+  ['a beta of 1', () => ({ optimizer: tf.train.adam(0.1, 1), onStep() {} }), /weights to NaN/],
+  [
+    'a schedule that a noisy count left a few steps of',
+    async () => ({
+      ...(await spent(sgd({ learningRate: linear({ from: 1, steps: 25 }) }))),
+      datasetSize: undefined,
+      steps: undefined,
+      epochs: 5,
+    }),
+    /new optimizer/,
+  ],
+  [
+    'frozen weights of NaN',
+    () =>
+      withModel((model) => {
+        model.weights[1].write(tf.tensor([NaN, 0]));
+        model.weights[1].trainable = false;
+      }),
+    /holds NaN/,
+  ],
+  [
+    'validation rows that cannot be fetched',
+    () => ({
+      validation: {
+        public: true,
+        length: 9,
+        get: ({ length }) => (length > 1 ? JSON.parse('') : points(1)),
+      },
+    }),
+    /JSON/,
+  ],
   [
     'a schedule that has run out',
     () => spent(adam({ learningRate: cosine({ from: 1, steps: 24 }) })),

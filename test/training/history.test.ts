@@ -5,6 +5,7 @@ import { dpsgd } from '../../lib/accounting';
 import { verifyReport } from '../../lib/cli/verification';
 import { ConfigurationError } from '../../lib/errors';
 import { adam, sgd } from '../../lib/optimizers';
+import { key } from '../../lib/random';
 import { reportPage } from '../../lib/report-page';
 import { plan, train } from '../../lib/training';
 import { folder } from '../data/files';
@@ -86,6 +87,33 @@ describe('weights that earlier runs shaped', () => {
     const rebuilt = linearModel();
     expect((await run(rebuilt, { checkpoint })).total).toMatchObject(totalOf(2));
     expect((await run(rebuilt)).total).toMatchObject(totalOf(3));
+  });
+
+  test('count what is in the optimizer, when a checkpoint has put the weights back', async () => {
+    const [model, optimizer, checkpoint] = [
+      linearModel(),
+      tf.train.momentum(0.1, 0.9),
+      { path: join(folder, 'back') },
+    ];
+    await run(model, { checkpoint });
+    await run(model, { optimizer });
+    await run(model, { checkpoint });
+    expect((await run(model, { optimizer })).total).toMatchObject(totalOf(3));
+  });
+
+  test('count both the run that a checkpoint came after, and the one that was made again', async () => {
+    const checkpoint = { path: join(folder, 'again') };
+    const whole = linearModel();
+    await run(undefined, { checkpoint, privacy: { after: await run() }, ...stoppingAt(2) });
+    await run(whole, { checkpoint, privacy: { after: await run() } });
+    expect((await run(whole)).total).toMatchObject(totalOf(4));
+  });
+
+  test('are told from a run that had the same key and another optimizer', async () => {
+    const model = linearModel();
+    await run(model, { key: key(1) });
+    const after = await run(undefined, { key: key(1), optimizer: tf.train.sgd(0.3) });
+    expect((await run(model, { privacy: { after } })).total).toMatchObject(totalOf(3));
   });
 
   test('are named, and not added, where they protect another unit', async () => {

@@ -35,6 +35,10 @@ describe('a model that only looks the same', () => {
     const w = tf.variable(tf.zeros([4, 2]));
     return { variables: [w], apply: (x) => x.abs().pow(power).mul(constant).matMul(w) };
   };
+  const clamped = (least: number) => {
+    const w = tf.variable(tf.zeros([4, 2]));
+    return { variables: [w], apply: (x) => x.maximum(least).matMul(w) };
+  };
   const scaled = (by: number) => ({ loss: (_, output) => output.square().sum().mul(by) });
   const order = (swap: number) =>
     wired((a, _, c) => tf.layers.concatenate().apply(swap ? [c, a] : [a, c]));
@@ -45,6 +49,7 @@ describe('a model that only looks the same', () => {
     ['inputs joined in another order', (i) => [order(i)]],
     ['a function that closes over another number', (i) => [closure(1 + i)]],
     ['a function that closes over another tensor', (i) => [closure(1, tf.scalar(1 + i))]],
+    ['one that differs only on values like those of the data', (i) => [clamped(-1 - i)]],
     ['a loss that closes over another number', (i) => [linearModel(), scaled(1 + i)]],
   ])('is refused: %s', async (_, make) => {
     const checkpoint = { path: newPath() };

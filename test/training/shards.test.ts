@@ -45,6 +45,12 @@ test('a shard and its copy are refused, however few kinds of row there are', () 
   expect(refused([balanced, balanced.toSorted()])).toBe(true);
 });
 
+test('so is a near copy of rows that are mostly alike', () => {
+  const own = people(1, 10, 35).flat();
+  expect(refused([own, own.slice(20)])).toBe(true);
+  expect(refused([own, people(2, 10, 35).flat()])).toBe(false);
+});
+
 test('a partial overlap is refused, also where some rows repeat by chance', () => {
   const [a, b] = people(1, 2, 2 ** 32);
   expect(refused([a, [...b, a[0]]])).toBe(true);

@@ -162,6 +162,14 @@ describe('a later run', () => {
     ]);
   });
 
+  test('counts again for another ledger of the same names, and after an exact count', async () => {
+    const charged = (after?) =>
+      reportOf({ privacy: { after }, ledger: { ledger: approved(5, 0.1), id: 'run', ...about } });
+    expect((await charged(await charged())).countEpsilon).toBe(0.02);
+    const after = await reportOf({ privacy: { noiseMultiplier: 0 } });
+    expect((await reportOf({ privacy: { after } })).countEpsilon).toBe(0.02);
+  });
+
   test('that was declared has the size that it was planned for', async () => {
     const privacy = { noiseMultiplier: 2, delta };
     const first = await reportOf({

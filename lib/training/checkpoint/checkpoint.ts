@@ -18,6 +18,9 @@ export interface RunIdentity {
   /** The price, whose process holds the strategy's coefficients. Resuming does not recompute it. */
   readonly choice: Choice;
   readonly size?: Size;
+  readonly id?: string;
+  /** How many runs came before this one under its key. */
+  readonly runsBefore?: number;
   /** The runs that this one is added to. The weights that it restores were shaped by no others. */
   readonly earlier?: readonly Spent[];
   readonly likeness?: Likeness;

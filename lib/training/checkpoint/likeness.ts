@@ -13,7 +13,7 @@ import type { TrainOptions } from '../options';
 export interface Likeness {
   /** A digest of which layer feeds which. */
   readonly wiring: string;
-  /** Outputs on made-up rows and weights. There are none for a model that is random at inference. */
+  /** Outputs on some rows, with made-up weights. There are none for a model that is random at inference. */
   readonly responses: Float32Array[];
 }
 
@@ -45,6 +45,7 @@ function responsesOf(
   objective: Objective,
   dataset: Dataset,
   { loss, views }: TrainOptions,
+  real: tf.Tensor[][],
 ): Float32Array[] {
   const specs = dataset.specs.map(({ shape, dtype }, column) => ({
     shape: [1, ...shape.slice(views && column < dataset.inputs ? 1 : 0)],
@@ -59,7 +60,7 @@ function responsesOf(
   const traced = trace(respond, specs);
   if (traced.draws.size > 0) return [];
   const inputs = [...traced.arguments, ...traced.captured.keys()];
-  const evaluate = interpreter(inputs, traced.outputs, 'throw');
+  const evaluate = interpreter(inputs, traced.outputs, 'nan');
   const weights = [...model.variables, ...model.frozen];
   const responses: Float32Array[] = [];
   tf.tidy(() => {
@@ -68,14 +69,19 @@ function responsesOf(
       const isWeight = position >= 0 && tensor.dtype === 'float32';
       return isWeight ? madeUpWeight(weights[position], position) : tensor;
     });
-    for (let row = 0; row < ROWS; row++) {
+    const invented = Array.from({ length: ROWS }, (_, row) =>
       // As a token, each input is 0 or 1. So is each target, and no position is masked.
-      const columns = specs.map(({ shape, dtype }, column) => {
+      specs.map(({ shape, dtype }, column) => {
         const seed = -2 - row - ROWS * column;
         if (column < dataset.inputs) return madeUp(shape, seed, -0.9, 1.9).cast(dtype);
         const isMask = column === dataset.inputs + dataset.targets;
         return madeUp(shape, seed, Number(isMask), 1.99).floor().cast(dtype);
-      });
+      }),
+    );
+    const firstViews = real.map((row) =>
+      row.map((column, i) => (views && i < dataset.inputs ? column.slice([0, 0], [1, 1]) : column)),
+    );
+    for (const columns of [...invented, ...firstViews]) {
       for (const output of evaluate([...columns, ...captured])) {
         const values = output.dataSync();
         const length = Math.min(VALUES_KEPT, values.length);
@@ -92,14 +98,26 @@ export function wiringDigest(model: Trainee): string {
   return createHash('sha256').update(JSON.stringify(model.wiring())).digest('hex');
 }
 
-export function likenessOf(...subject: Parameters<typeof responsesOf>): Likeness {
-  const wiring = wiringDigest(subject[0]);
+export async function likenessOf(
+  model: Trainee,
+  objective: Objective,
+  dataset: Dataset,
+  options: TrainOptions,
+): Promise<Likeness> {
+  const wiring = wiringDigest(model);
+  // The first rows reach what made-up ones miss, such as a padding token. A source with a fingerprint
+  // need not give the same ones twice.
+  const count = dataset.fingerprint === undefined ? Math.min(ROWS, dataset.rows) : 0;
+  const real: tf.Tensor[][] = [];
   try {
-    return { wiring, responses: responsesOf(...subject) };
+    for (let row = 0; row < count; row++) real.push(await dataset.read(Int32Array.of(row)));
+    return { wiring, responses: responsesOf(model, objective, dataset, options, real) };
   } catch (error) {
     // Training needs only the model's training mode to be traceable.
     if (error instanceof UnsupportedModelError) return { wiring, responses: [] };
     throw error;
+  } finally {
+    tf.dispose(real);
   }
 }
 

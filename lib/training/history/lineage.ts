@@ -6,7 +6,7 @@ import type { Trainee } from '../model';
 import type { Spent } from './spent';
 import { includes } from './total';
 
-/** By variable, and by the id of a tensor's data, which a copy by `setWeights` shares. */
+/** By optimizer, by variable, and by the id of a tensor's data, which a copy by `setWeights` shares. */
 const shapedBy = new WeakMap<object, readonly Spent[]>();
 /** The variables that each optimizer trained last. */
 const trained = new WeakMap<tf.Optimizer, tf.Variable[]>();
@@ -25,7 +25,7 @@ export function latest(all: readonly Spent[]): Spent[] {
   );
 }
 
-/** The runs whose data is in the model's weights, frozen ones included. The optimizer adds none. */
+/** The runs whose data is in the model's weights, frozen ones included, or in the optimizer. */
 export function lineageOf(model: Trainee, optimizer: tf.Optimizer): Spent[] {
   if (holdsStateOfOthers(optimizer, model.variables, trained.get(optimizer))) {
     throw new ConfigurationError(
@@ -34,7 +34,9 @@ export function lineageOf(model: Trainee, optimizer: tf.Optimizer): Spent[] {
     );
   }
   const weights = [...model.variables, ...model.frozen];
-  const holders = weights.flatMap((weight) => [weight, weight.dataId]);
+  const holders: object[] = weights.flatMap((weight) => [weight, weight.dataId]);
+  const goesOn = trained.get(optimizer)?.[0] === model.variables[0];
+  if (goesOn) holders.push(optimizer);
   return [...new Set(holders.flatMap((holder) => shapedBy.get(holder) ?? []))];
 }
 
@@ -43,6 +45,11 @@ export function noteShaped(variables: readonly tf.Variable[], runs: readonly Spe
   for (const variable of variables) shapedBy.set(variable, runs).set(variable.dataId, runs);
 }
 
-export function noteTrained(optimizer: tf.Optimizer, { variables }: Trainee): void {
+export function noteTrained(
+  optimizer: tf.Optimizer,
+  { variables }: Trainee,
+  runs: readonly Spent[],
+): void {
   trained.set(optimizer, variables);
+  shapedBy.set(optimizer, runs);
 }

@@ -30,8 +30,8 @@ export interface Spent {
   readonly list?: DeclaredList;
   readonly followedBy: readonly ProcessJSON[];
   readonly size: Size;
-  /** The ledger's dataset that the run was charged to. */
-  readonly dataset?: string;
+  /** The run's entry, if it was charged to a ledger. */
+  readonly entry?: { readonly id: string; readonly process: ProcessJSON };
   /** The figures by which a checkpoint's settings know the report. */
   readonly total: Total;
 }
@@ -79,7 +79,7 @@ export function spentOf(report: Report): Spent {
   const method = checkChoice('method', given.method, ['pld', 'sum']);
   const process = method === 'pld' ? checkedProcess(given.process) : undefined;
   const total = { ...whole, method, process };
-  const id = report.id ?? createHash('sha256').update(JSON.stringify(total)).digest('hex');
+  const id = report.id ?? createHash('sha256').update(JSON.stringify(report)).digest('hex');
   const parts = checkList('parts', report.total?.parts ?? [{ ...whole, ids: [id] }], (part) => ({
     ...checkGuarantee(part),
     ids: checkList('ids', part.ids, String),
@@ -112,7 +112,10 @@ export function spentOf(report: Report): Spent {
       datasetSize: checkSize(report.datasetSize),
       from: checkChoice('datasetSizeFrom', report.datasetSizeFrom, ['declared', 'noisy', 'data']),
     },
-    dataset: report.ledger?.dataset,
+    entry: report.ledger && {
+      id: String(report.ledger.id),
+      process: checkedProcess(report.process),
+    },
     total,
   };
 }

@@ -9,7 +9,7 @@ import type { Users } from '../data/users';
 import { Learner } from '../learner';
 import type { Trainee } from '../model';
 import { Plan } from '../plan/plan';
-import { rehearseValidation } from '../validation';
+import { rehearseValidation, validate } from '../validation';
 import type { Priced } from './price';
 import { runSettings } from './resolve';
 
@@ -25,10 +25,12 @@ export interface Bound extends Priced {
 }
 
 /** Every record's gradient would be left out, and the run would add nothing but noise. */
-function checkFinite({ variables }: Trainee): void {
-  const isFinite = (variable: tf.Variable): boolean =>
-    tf.tidy(() => tf.all(tf.isFinite(variable)).dataSync()[0] === 1);
-  const broken = variables.find((variable) => !isFinite(variable));
+function checkFinite({ variables, frozen }: Trainee): void {
+  const all = (test: () => tf.Tensor): boolean => tf.tidy(() => tf.all(test()).dataSync()[0] === 1);
+  // A frozen mask may well hold infinities.
+  const broken =
+    variables.find((variable) => !all(() => tf.isFinite(variable))) ??
+    frozen.find((variable) => !all(() => tf.equal(variable, variable)));
   if (!broken) return;
   throw new ConfigurationError(
     `The variable ${broken.name} holds NaN or infinity, so the run would spend its budget and ` +
@@ -50,6 +52,9 @@ export async function bind(run: Priced): Promise<Bound> {
   const dataset = await records.dataset();
   learner.prepare(dataset);
   if (run.validationData) rehearseValidation(objective, run.validationData);
+  // Rows that the model cannot score would otherwise show only once the ledger has been charged.
+  if (run.validationData && options.ledger)
+    await validate(objective, run.validationData, 0, (use) => use());
   await auditor?.begin({ model, objective, dataset, users, views }, signal);
   const bound = { ...run, plan, learner, dataset, users, auditor };
   if (!store && !team) return bound;
@@ -57,11 +62,20 @@ export async function bind(run: Priced): Promise<Bound> {
   const data = `${await hashDataset(dataset, signal)} ${users?.hash() ?? ''}`;
   await team?.agreeOnData(data, dataset, users?.ids, request.datasetSize);
   if (!store) return bound;
-  const likeness = likenessOf(model, objective, dataset, options);
+  const likeness = await likenessOf(model, objective, dataset, options);
   if (stored) checkSameProblem(store.path, stored, data, likeness);
-  const { size, earlier } = run;
+  const { size, id, runsBefore, earlier } = run;
   // The stored settings are those that a ledger knows the run by.
   const settings = stored?.settings ?? runSettings(run);
-  const identity = { settings, data, key: exportKey(run.key), choice, size, earlier };
+  const identity = {
+    settings,
+    data,
+    key: exportKey(run.key),
+    choice,
+    size,
+    id,
+    runsBefore,
+    earlier,
+  };
   return { ...bound, identity: { ...identity, likeness: stored?.likeness ?? likeness } };
 }

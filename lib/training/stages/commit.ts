@@ -38,9 +38,10 @@ export async function commit(run: Bound): Promise<Paid> {
   team?.copyWeights(model);
   if (stored) {
     learner.restore(stored.state);
-    noteTrained(options.optimizer, model);
     // The weights are this run's even if it is refused below.
-    noteShaped(model.variables, lineageAfter(run, makeReport(run)));
+    const restored = lineageAfter(run, makeReport(run));
+    noteTrained(options.optimizer, model, restored);
+    noteShaped(model.variables, restored);
     if (run.earlier.length > 0) noteShaped(model.frozen, run.earlier);
   }
   const start = [request.datasetSize, choice.process, stored?.step];
@@ -60,8 +61,8 @@ export async function commit(run: Bound): Promise<Paid> {
     if (!stored) await store?.remove();
     throw error;
   }
-  noteTrained(options.optimizer, model);
   const report = makeReport(run, charged);
   const lineage = lineageAfter(run, report);
+  noteTrained(options.optimizer, model, lineage);
   return { ...run, report, save, shaped: () => noteShaped(model.variables, lineage) };
 }

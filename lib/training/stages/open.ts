@@ -1,5 +1,5 @@
 import { ConfigurationError } from '../../errors';
-import { isScheduled } from '../../ledger/runs';
+import { holdsEntry, isScheduled } from '../../ledger/runs';
 import { type Key, importKey, keyOrSecret, purposeKey } from '../../random';
 import { leastSizeUnderAudit } from '../audit';
 import { type Checkpoint, checkSameSettings } from '../checkpoint/checkpoint';
@@ -26,6 +26,7 @@ export interface Opened extends Resolved {
   /** As given or stored. Every draw comes from `runKey`. */
   readonly key: Key;
   readonly runKey: Key;
+  readonly runsBefore: number;
   readonly size: Size;
 }
 
@@ -51,9 +52,11 @@ function sizeOf(run: Omit<Opened, 'size'>): Size {
   if (ledger && isScheduled(ledger)) {
     needsSize('A run on a schedule must have the size that it was planned for.');
   }
-  // A count that was released is free, in any total or ledger that has paid for it.
+  // A count that was released is free, in any total or ledger that has paid for it. A list that
+  // gives no sizes was planned for its first run's.
   const { after } = series;
-  if (after && after.size.from !== 'declared' && (!ledger || ledger.dataset === after.dataset)) {
+  const reusable = after && (after.size.from === 'noisy' || after.followedBy.length > 0);
+  if (reusable && (!ledger || after.size.from !== 'noisy' || holdsEntry(ledger, after.entry))) {
     return { ...after.size, datasetSize: Math.max(least, after.size.datasetSize) };
   }
   return noisyCount(records.count(), least, privacy.epsilon, runKey);
@@ -66,9 +69,9 @@ export async function open(run: Resolved, resize?: Resize): Promise<Opened> {
   const stored = await store?.read();
 
   // A checkpoint replaces the weights and the optimizer's state, and so all that is known of them.
-  const known = stored ? [] : lineageOf(model, options.optimizer);
+  const known = stored ? (stored.earlier ?? []) : lineageOf(model, options.optimizer);
   const named = series.after ? [series.after] : [];
-  const own = stored?.earlier ?? latest([...known, ...named]);
+  const own = latest([...known, ...named]);
   const earlier = team?.world.broadcast(own) ?? own;
   const summed = earlier.filter((spent) => spent.unit === unit);
 
@@ -77,10 +80,10 @@ export async function open(run: Resolved, resize?: Resize): Promise<Opened> {
   // Later runs of a series draw other noise, even when all are given one key. A seed repeats a run
   // from its options alone, so there it does not matter what this process knows of the weights.
   const counted = key.seeded ? named : earlier;
-  const before = runsIn(distinct(counted.flatMap(({ parts }) => parts)));
-  const runKey = before > 0 ? purposeKey(key, `run ${before + 1}`) : key;
+  const runsBefore = stored?.runsBefore ?? runsIn(distinct(counted.flatMap(({ parts }) => parts)));
+  const runKey = runsBefore > 0 ? purposeKey(key, `run ${runsBefore + 1}`) : key;
 
-  const keyed = { ...run, store, stored, earlier, summed, key, runKey };
+  const keyed = { ...run, store, stored, earlier, summed, key, runKey, runsBefore };
   const size = await (team?.decide(async () => sizeOf(keyed)) ?? sizeOf(keyed));
   const opened = { ...keyed, size, options: { ...options, ...resize?.(size.datasetSize) } };
   // An unseeded key is rank 0's to choose, so only there can it be compared.

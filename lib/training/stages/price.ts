@@ -1,9 +1,10 @@
 import { type Control, type Task, runAsync } from '../../accounting/task';
 import { isScheduled } from '../../ledger/runs';
-import { checkLearns, workloadOf } from '../../optimizers';
+import { checkLearns, checkStaysFinite, workloadOf } from '../../optimizers';
 import { exportKey, purposeKey } from '../../random';
 import { sizeUnderAudit } from '../audit';
 import { checkRoom, foreseenBytes } from '../checkpoint/room';
+import { settingsOf } from '../checkpoint/settings';
 import { type Place, openList, placeAfter } from '../history/series';
 import { type Choice, choose } from '../plan/choice';
 import { type Request, checkDatasetSize, checkLength } from '../plan/request';
@@ -45,22 +46,33 @@ function checkWorthRunning(run: Opened, choice: Choice): void {
     checkRoom(store.path, foreseenBytes(model, options, choice, team?.world.size ?? 1));
   }
   if (stored || choice.noiseMultiplier === 0) return;
-  // Nobody could have fitted a schedule to steps that follow from a noisy count.
-  const foreseeable = size.from !== 'noisy' || options.steps !== undefined;
+  const { optimizer } = options;
+  checkStaysFinite(optimizer);
+  // Nobody could have fitted a new schedule to steps that follow from a noisy count.
+  const guessed =
+    size.from === 'noisy' && options.steps === undefined && optimizer.iterations === 0;
   const steerable = options.onStep !== undefined;
-  checkLearns(options.optimizer, choice.steps, { idle: foreseeable ? 0.5 : 1, steerable });
+  checkLearns(optimizer, choice.steps, { idle: guessed ? 0.9 : 0.5, steerable });
+}
+
+/** Runs that were given one key still have different ids, unless they are alike in every setting. */
+function idOf(
+  { model, privacy, options, series, earlier, runKey }: Opened,
+  choice: Choice,
+): string {
+  const settings = settingsOf(model, privacy, options, series);
+  const context = [choice.process, settings, earlier.map(({ parts }) => parts)];
+  return exportKey(purposeKey(runKey, `report of ${JSON.stringify(context)}`)).hex.slice(0, 16);
 }
 
 async function priced(run: Opened, control: Control): Promise<Priced> {
-  const { series, summed, stored, runKey, team } = run;
+  const { series, summed, stored, team } = run;
   const decide = <T>(task: Task<T>): Promise<T> =>
     team ? team.decide(() => runAsync(task, control)) : runAsync(task, control);
   const request = requestOf(run);
   const choice = stored?.choice ?? (await decide(choose(request)));
   checkWorthRunning(run, choice);
-  const context = [choice.process, run.earlier.map(({ parts }) => parts)];
-  const name = purposeKey(runKey, `report of ${JSON.stringify(context)}`);
-  const id = exportKey(name).hex.slice(0, 16);
+  const id = stored?.id ?? idOf(run, choice);
   const place = await decide(placeAfter(summed, series.declared, choice, id));
   return { ...run, request, choice, id, place };
 }

@@ -7,6 +7,8 @@ import { type Dataset, scan } from '../data/dataset';
 
 /** How rarely shards of different people, dealt at random, look like shards that overlap. */
 const FALSE_ALARMS = 1e-6;
+/** A row that occurs this often says how evenly the data was divided. */
+const COMMON = 4;
 
 /** How often each digest occurs. */
 type Tally = { own: number; elsewhere: number }[];
@@ -63,6 +65,25 @@ async function rowDigests(dataset: Dataset, signal?: AbortSignal): Promise<BigUi
   return digests;
 }
 
+/** Whether common rows are divided more evenly than independent people would be, as copies are. */
+function isTooEven(counts: Tally): boolean {
+  const common = counts.filter(({ own, elsewhere }) => own + elsewhere >= COMMON);
+  const all = common.reduce((sum, { own, elsewhere }) => sum + own + elsewhere, 0);
+  const share = common.reduce((sum, { own }) => sum + own, 0) / all;
+  // Pearson's statistic, with the variance of rounding to whole rows added.
+  const statistic = common.reduce((sum, { own, elsewhere }) => {
+    const expected = (own + elsewhere) * share;
+    return sum + ((own - expected) ** 2 + 1 / 12) / (expected * (1 - share));
+  }, 0);
+  const freedom = common.length - 1;
+  const ratio = statistic / freedom;
+  // Chernoff's bound on its lower tail. Rows that this rank lacks are not seen, which lowers the
+  // statistic a little, so it must also be far below its mean.
+  return (
+    freedom > 0 && ratio < 0.5 && (ratio * Math.exp(1 - ratio)) ** (freedom / 2) < FALSE_ALARMS
+  );
+}
+
 /**
  * Whether rows that two ranks share are more than chance. Different people can have equal rows, but
  * then equal rows also meet within a shard, at a rate that follows from its `share` of the data.
@@ -70,7 +91,7 @@ async function rowDigests(dataset: Dataset, signal?: AbortSignal): Promise<BigUi
 export function isOverlap(counts: Tally, share: number, repeatsAnywhere: boolean): boolean {
   if (counts.every(({ elsewhere }) => elsewhere === 0)) return false;
   const copied = counts.every(({ own, elsewhere }) => elsewhere > 0 && elsewhere % own === 0);
-  if (copied || !repeatsAnywhere) return true;
+  if (copied || !repeatsAnywhere || isTooEven(counts)) return true;
   // Of the rows that occur exactly twice, once or both times on this rank.
   const pairs = counts.filter(({ own, elsewhere }) => own + elsewhere === 2);
   const within = pairs.filter(({ own }) => own === 2).length;
