@@ -1,10 +1,8 @@
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
-  // `npm run test:slow` lifts this.
-  testPathIgnorePatterns: process.argv.some((arg) => arg.includes('test/slow'))
-    ? []
-    : ['/test/slow/'],
+  // A slow test runs only when an argument names it as such, as `npm run test:slow` does.
+  testPathIgnorePatterns: process.argv.some((arg) => arg.includes('.slow')) ? [] : ['\\.slow\\.'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
   testTimeout: 60_000,
 };

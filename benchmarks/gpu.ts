@@ -5,11 +5,11 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
-import '../lib/backend/cuda';
-import { deviceInUse } from '../lib/backend';
-import { clippedGrad } from '../lib/clipping';
-import { gaussianNoise } from '../lib/noise';
-import { sgd } from '../lib/optimizers';
+import '../lib/tfjs/backends/cuda/activate';
+import { deviceInUse } from '../lib/tfjs/backends';
+import { clippedGrad } from '../lib/mechanisms/clipping';
+import { gaussianNoise } from '../lib/mechanisms/noise';
+import { sgd } from '../lib/mechanisms/optimizers';
 import { measure } from './harness/suite';
 import { makeProblem, type StepWorkload } from './workloads/models';
 

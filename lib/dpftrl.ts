@@ -7,8 +7,13 @@ export {
   type Clipped,
   clippedGrad,
   type Clipper,
-} from './clipping';
-export { mfGaussianNoise, type MfGaussianNoiseOptions, type Noise, type Noised } from './noise';
+} from './mechanisms/clipping';
+export {
+  mfGaussianNoise,
+  type MfGaussianNoiseOptions,
+  type Noise,
+  type Noised,
+} from './mechanisms/noise';
 export {
   ballsInBinsSampler,
   bMinSepSampler,
@@ -16,4 +21,4 @@ export {
   type Sampler,
   sequentialSampler,
   type WholeRunSamplerOptions,
-} from './sampling';
+} from './mechanisms/sampling';

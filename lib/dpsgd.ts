@@ -10,12 +10,17 @@ export {
   type Clipped,
   clippedGrad,
   type Clipper,
-} from './clipping';
-export { gaussianNoise, type GaussianNoiseOptions, type Noise, type Noised } from './noise';
+} from './mechanisms/clipping';
+export {
+  gaussianNoise,
+  type GaussianNoiseOptions,
+  type Noise,
+  type Noised,
+} from './mechanisms/noise';
 export {
   kOutOfTSampler,
   type KOutOfTSamplerOptions,
   poissonSampler,
   type PoissonSamplerOptions,
   type Sampler,
-} from './sampling';
+} from './mechanisms/sampling';

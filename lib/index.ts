@@ -1,7 +1,7 @@
 // The entry point hushgrad. Importing it registers the native backend.
-import './backend';
+import './tfjs/backends';
 
-export { mpiWorld, RankError } from './distributed';
+export { mpiWorld, RankError } from './mechanisms/mpi';
 export {
   AccountingError,
   BudgetExceededError,
@@ -11,8 +11,11 @@ export {
   HushgradError,
   InstallationError,
   UnsupportedModelError,
-} from './errors';
-export { groupNormalization, type GroupNormalizationOptions } from './layers/group-normalization';
+} from './base/errors';
+export {
+  groupNormalization,
+  type GroupNormalizationOptions,
+} from './tfjs/layers/group-normalization';
 export {
   adam,
   type AdamOptions,
@@ -27,7 +30,7 @@ export {
   warmup,
   weightAverage,
   type WeightAverage,
-} from './optimizers';
-export { foldIn, key, type Key, split } from './random';
+} from './mechanisms/optimizers';
+export { foldIn, key, type Key, split } from './base/random';
 export * from './training';
-export { vmap, type VmapOptions } from './transform/vmap';
+export { vmap, type VmapOptions } from './tfjs/vmap';

@@ -9,13 +9,13 @@ import { build } from 'esbuild';
 /** Each entry point's name in dist/, and its module in lib/. */
 const entries = {
   index: 'index',
-  accounting: 'accounting/index',
+  accounting: 'privacy/accounting/index',
   dpsgd: 'dpsgd',
   dpftrl: 'dpftrl',
-  cuda: 'backend/cuda/index',
-  auditing: 'auditing/index',
-  ledger: 'ledger/index',
-  incentives: 'incentives/index',
+  cuda: 'tfjs/backends/cuda/activate',
+  auditing: 'mechanisms/auditing/index',
+  ledger: 'privacy/ledger/index',
+  incentives: 'tasks/incentives/index',
 };
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));

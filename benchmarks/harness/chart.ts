@@ -1,4 +1,4 @@
-import { renderSvg } from '../../lib/charts';
+import { renderSvg } from '../../lib/base/charts';
 import type { Row } from './contest';
 import { threeDigits } from './table';
 

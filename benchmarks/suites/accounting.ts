@@ -7,7 +7,7 @@ import {
   type DpProcess,
   epsilonBudget,
   identity,
-} from '../../lib/accounting';
+} from '../../lib/privacy/accounting';
 import { measure, type Measurement, type Suite } from '../harness/suite';
 
 interface Phase {
@@ -20,7 +20,7 @@ interface Phase {
 
 const discretization = 1e-4;
 
-const reference = join(__dirname, '../../test/accounting/fixtures/reference-epsilons.json');
+const reference = join(__dirname, '../../test/privacy/accounting/fixtures/reference-epsilons.json');
 const cases: { name: string; phases: Phase[]; delta: number }[] = JSON.parse(
   readFileSync(reference, 'utf8'),
 ).cases;

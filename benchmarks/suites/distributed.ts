@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { onThisMachine } from '../../test/distributed/mpirun';
+import { onThisMachine } from '../../test/mechanisms/mpi/mpirun';
 import type { Contestant, Measurement, Suite } from '../harness/suite';
 
 interface RankWorkload {

@@ -7,9 +7,9 @@ import {
   dpftrl,
   identityStrategy,
   lambdaCgdStrategy,
-} from '../../lib/accounting';
-import { gaussianNoise, mfGaussianNoise, type Noise } from '../../lib/noise';
-import { fillGaussian, indexKey, key } from '../../lib/random';
+} from '../../lib/privacy/accounting';
+import { gaussianNoise, mfGaussianNoise, type Noise } from '../../lib/mechanisms/noise';
+import { fillGaussian, indexKey, key } from '../../lib/base/random';
 import {
   ballsInBinsSampler,
   bMinSepSampler,
@@ -18,7 +18,7 @@ import {
   poissonSampler,
   type Sampler,
   sequentialSampler,
-} from '../../lib/sampling';
+} from '../../lib/mechanisms/sampling';
 import { measure, type Measurement, type Suite, type Workload } from '../harness/suite';
 
 type Sized = Workload & { size: number };

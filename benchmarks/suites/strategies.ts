@@ -1,4 +1,9 @@
-import { bandMfStrategy, bltStrategy, inverseColumn, resolveStrategy } from '../../lib/strategies';
+import {
+  bandMfStrategy,
+  bltStrategy,
+  inverseColumn,
+  resolveStrategy,
+} from '../../lib/privacy/strategies';
 import { measure, type Measurement, type Suite } from '../harness/suite';
 
 interface Setting {

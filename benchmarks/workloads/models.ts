@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { cnn } from '../../examples/models/cnn';
 import { TRANSFORMER, transformer } from '../../examples/models/transformer';
-import '../../lib/backend';
+import '../../lib/tfjs/backends';
 
 export interface StepWorkload {
   readonly name: string;

@@ -2,12 +2,12 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { clippedGrad } from '../../lib/clipping';
-import { input } from '../../lib/graph/node';
-import { gaussianNoise } from '../../lib/noise';
-import { sgd } from '../../lib/optimizers';
-import { ChunkedFunction } from '../../lib/transform/execute';
-import { trace } from '../../lib/transform/trace';
+import { clippedGrad } from '../../lib/mechanisms/clipping';
+import { input } from '../../lib/compiler/graph/node';
+import { gaussianNoise } from '../../lib/mechanisms/noise';
+import { sgd } from '../../lib/mechanisms/optimizers';
+import { ChunkedFunction } from '../../lib/tfjs/interpreter/execute';
+import { trace } from '../../lib/tfjs/tracing/trace';
 import { measure, type Measurement } from '../harness/suite';
 import { makeProblem, type StepWorkload } from './models';
 

@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
-import { dpsgd } from '../accounting';
-import { device } from '../backend/addon';
-import { openGpu } from '../backend/cuda/addon';
-import { addonPath, lazyAddon } from '../native';
+import { dpsgd } from '../privacy/accounting';
+import { device } from '../compiler/devices/cpu';
+import { openGpu } from '../compiler/devices/cuda';
+import { addonPath, lazyAddon } from '../base/addon';
 
 export interface Finding {
   readonly name: string;
@@ -33,7 +33,7 @@ async function multiplyOn(backend?: string): Promise<string> {
   const tf: typeof import('@tensorflow/tfjs') = orAdvise('npm install @tensorflow/tfjs', () =>
     load('@tensorflow/tfjs'),
   );
-  const { deviceInUse } = await import('../backend/index.js');
+  const { deviceInUse } = await import('../tfjs/backends/index.js');
   if (backend && !(await tf.setBackend(backend))) throw new Error(`${backend} did not start.`);
   const [product] = tf.matMul([[1, 2]], [[3], [4]]).dataSync();
   if (product !== 11) throw new Error(`A test product gave ${product}, not 11.`);
@@ -80,7 +80,7 @@ const PROBES: Probe[] = [
     'ledger',
     false,
     async () => {
-      (await import('../ledger/index.js')).openLedger(':memory:').close();
+      (await import('../privacy/ledger/index.js')).openLedger(':memory:').close();
       return 'better-sqlite3';
     },
   ],

@@ -1,7 +1,7 @@
 // The command hushgrad. A subcommand imports what is heavy only when it runs.
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { HushgradError } from '../errors';
+import { HushgradError } from '../base/errors';
 import { addDoctor } from './commands/doctor';
 import { addIncentives } from './commands/incentives';
 import { addLedger } from './commands/ledger';

@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { FormatError } from '../errors';
+import { FormatError } from '../base/errors';
 
 const MOST_BYTES = 64 * 2 ** 20;
 

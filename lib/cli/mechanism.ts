@@ -1,7 +1,7 @@
 import { Option } from 'commander';
-import { checkChoice, checkInteger, checkNumber } from '../errors';
-import * as strategies from '../strategies';
-import type { Privacy, Sampling } from '../training/plan/privacy';
+import { checkChoice, checkInteger, checkNumber } from '../base/errors';
+import * as strategies from '../privacy/strategies';
+import type { Privacy, Sampling } from '../privacy/planning/privacy';
 import { numeric } from './options';
 
 type Argument = number | string | undefined;

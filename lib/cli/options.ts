@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { type Range, checkInteger, checkNumber } from '../errors';
+import { type Range, checkInteger, checkNumber } from '../base/errors';
 
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  hushgrad ${line}`).join('\n')}`;

@@ -1,9 +1,9 @@
-import { type CsvOptions, type Row, openCsv } from '../data/csv';
-import { type IdMatching, userNumbering } from '../data/ids';
-import { LIMITS } from '../data/limits';
-import { FormatError } from '../errors';
-import { Collected } from '../ledger/queries/collected';
-import { type Query, valueColumnOf } from '../ledger/queries/query';
+import { type CsvOptions, type Row, openCsv } from '../base/csv/reader';
+import { type IdMatching, userNumbering } from '../base/csv/ids';
+import { LIMITS } from '../base/csv/limits';
+import { FormatError } from '../base/errors';
+import { Collected } from '../privacy/ledger/queries/collected';
+import { type Query, valueColumnOf } from '../privacy/ledger/queries/query';
 
 /** Streams the columns that a query needs, so that a faulty file is refused before any charge. */
 export async function queryRows(

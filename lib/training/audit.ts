@@ -1,17 +1,27 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
-import { type CanaryScores, canaryScores } from '../auditing/canary-scores';
-import { type CoinFlip, coinFlip, expectedTrainSize, readCoins } from '../auditing/coin-flip';
-import { gradientScorer, lossScorer, recordsPerBatch } from '../auditing/model-scores';
-import { type Estimate, type OneRunOptions, checkOneRunOptions, oneRun } from '../auditing/one-run';
-import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../errors';
-import type { Key } from '../random';
+import { type CanaryScores, canaryScores } from '../mechanisms/auditing/canary-scores';
+import {
+  type CoinFlip,
+  coinFlip,
+  expectedTrainSize,
+  readCoins,
+} from '../mechanisms/auditing/coin-flip';
+import { gradientScorer, lossScorer, recordsPerBatch } from '../mechanisms/auditing/model-scores';
+import {
+  type Estimate,
+  type OneRunOptions,
+  checkOneRunOptions,
+  oneRun,
+} from '../mechanisms/auditing/one-run';
+import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../base/errors';
+import type { Key } from '../base/random';
 import type { Dataset } from './data/dataset';
 import type { Users } from './data/users';
-import type { Trainee } from './model';
-import type { Objective } from './objective';
-import type { CheckedPrivacy } from './plan/privacy';
-import type { Report } from './report';
+import type { Trainee } from './models/model';
+import type { Objective } from './models/objective';
+import type { CheckedPrivacy } from '../privacy/planning/privacy';
+import type { Report } from '../privacy/report/report';
 
 export interface AuditOptions extends OneRunOptions {
   /** How many records, or users, get a coin. About half of them are left out of training. */

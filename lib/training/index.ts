@@ -1,12 +1,12 @@
 export type { Audit, AuditOptions } from './audit';
 export type { Column } from './data/columns';
 export type { DataSource } from './data/dataset';
-export type { Loss } from './losses';
-export type { FunctionModel } from './model';
+export type { Loss } from './models/losses';
+export type { FunctionModel } from './models/model';
 export type { StepEvent, TrainingData, TrainOptions } from './options';
 export { type Plan, plan, type PlanOptions } from './plan/plan';
-export type { Privacy } from './plan/privacy';
-export type { Report } from './report';
-export type { DistributedOptions } from './team/options';
+export type { Privacy } from '../privacy/planning/privacy';
+export type { Report } from '../privacy/report/report';
+export type { DistributedOptions } from './ranks/options';
 export { type Run, train } from './train';
-export type { Validation, ValidationResult } from './validation';
+export type { Validation, ValidationResult } from './observers/validation';

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { checkDrawOptions } from '../backend';
-import type { Clipped } from '../clipping/clipped';
+import { checkDrawOptions } from '../tfjs/backends';
+import type { Clipped } from '../mechanisms/clipping/clipped';
 import {
   ConfigurationError,
   checkChoice,
@@ -9,22 +9,22 @@ import {
   checkNumber,
   checkOptions,
   describe,
-} from '../errors';
-import { type RunRegistration, checkRegistration } from '../ledger/runs';
-import { checkOptimizer } from '../optimizers';
-import { Adam } from '../optimizers/adam';
-import { type Key, checkKey } from '../random';
+} from '../base/errors';
+import { type RunRegistration, checkRegistration } from '../privacy/ledger/runs';
+import { checkOptimizer } from '../mechanisms/optimizers';
+import { Adam } from '../mechanisms/optimizers/adam';
+import { type Key, checkKey } from '../base/random';
 import { type AuditOptions, checkAudit } from './audit';
 import { type DataSource, checkDataKind } from './data/dataset';
 import type { Table } from './data/table';
 import type { UserIds } from './data/users';
-import type { Loss } from './losses';
+import type { Loss } from './models/losses';
 import { requireClipNorm } from './plan/plan';
-import { type CheckedPrivacy, type Privacy, checkPrivacy } from './plan/privacy';
-import { type Length, checkDatasetSize, checkLength } from './plan/request';
-import type { SeriesOptions } from './history/series';
-import { type DistributedOptions, checkDistributed } from './team/options';
-import { type Validation, type ValidationResult, checkValidation } from './validation';
+import { type CheckedPrivacy, type Privacy, checkPrivacy } from '../privacy/planning/privacy';
+import { type Length, checkDatasetSize, checkLength } from '../privacy/planning/request';
+import type { SeriesOptions } from '../privacy/report/series';
+import { type DistributedOptions, checkDistributed } from './ranks/options';
+import { type Validation, type ValidationResult, checkValidation } from './observers/validation';
 
 /** With `userIds`, the unit of privacy is the user, and sizes count users. */
 export type TrainingData = (Table | DataSource) & { userIds?: UserIds };

@@ -1,24 +1,24 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
-import { processFromJSON } from '../accounting';
-import { sumUp } from '../accounting/rounding';
-import type { Control } from '../accounting/task';
-import { joinWorld } from '../distributed';
-import { describeOptimizer } from '../optimizers';
+import { processFromJSON } from '../privacy/accounting';
+import { sumUp } from '../base/numerics/rounding';
+import type { Control } from '../privacy/accounting/task';
+import { joinWorld } from '../mechanisms/mpi';
+import { describeOptimizer } from '../mechanisms/optimizers';
 import type { Audit } from './audit';
 import type { Checkpoint } from './checkpoint/checkpoint';
-import type { FunctionModel } from './model';
+import type { FunctionModel } from './models/model';
 import type { TrainOptions, TrainingData } from './options';
-import { atNearbySizes } from './plan/truncation';
-import { Progress, isTerminal, showComparison, withAccountingProgress } from './progress';
-import type { Report } from './report';
+import { atNearbySizes } from '../privacy/planning/truncation';
+import { Progress, isTerminal, showComparison, withAccountingProgress } from './observers/progress';
+import type { Report } from '../privacy/report/report';
 import { bind } from './stages/bind';
 import { Cleanup } from './stages/cleanup';
 import { type Paid, commit } from './stages/commit';
 import { type Resize, open } from './stages/open';
 import { price } from './stages/price';
 import { resolve } from './stages/resolve';
-import { type ValidationResult, validate } from './validation';
+import { type ValidationResult, validate } from './observers/validation';
 
 export interface Run {
   readonly report: Report;

@@ -1,4 +1,4 @@
-// The Node-API face of the accountant. lib/accounting/addon.ts gives the types.
+// The Node-API face of the accountant. lib/privacy/accounting/addon.ts gives the types.
 
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,4 @@
-// Node-API glue for the CUDA device. lib/backend/cuda/addon.ts describes these exports.
+// Node-API glue for the CUDA device. lib/compiler/devices/cuda.ts describes these exports.
 #include <limits>
 #include <unordered_map>
 

@@ -84,7 +84,7 @@ struct UniformBlock {
   }
 };
 
-// The distance from each member of a subset to the next, as lib/sampling/subsets.ts draws it from
+// The distance from each member of a subset to the next, as lib/mechanisms/sampling/subsets.ts draws it from
 // the pages of a RandomStream. The first is counted from 0, and none is above `size`.
 struct GapBlock {
   static constexpr uint32_t kGaps = kWords / 2, kBlocksPerPage = 1024 / kWords;

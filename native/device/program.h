@@ -1,5 +1,5 @@
 // A program: a fixed list of tensor commands over buffers of 32-bit words. Nothing here depends on
-// the device that runs it. The enumerations are mirrored in lib/backend/commands.ts.
+// the device that runs it. The enumerations are mirrored in lib/compiler/program/commands.ts.
 #pragma once
 
 #include <array>

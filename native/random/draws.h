@@ -10,7 +10,7 @@
 namespace hushgrad::random {
 
 // The first word of the nonce. Every use of a key has its own, so no two share any key stream.
-// Those from kFirstChildDomain up derive keys, and lib/random/key.ts hands them out.
+// Those from kFirstChildDomain up derive keys, and lib/base/random/key.ts hands them out.
 enum Domain : uint32_t { kWords, kUniforms, kGaussians, kGaussianTails, kFirstChildDomain = 16 };
 
 // Well short of where ChaCha20's 32-bit block counter would wrap.

@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-make -s -j "$(nproc)" -f test/cuda/stand-in/Makefile
-HUSHGRAD_CUDA_ADDON=cuda_stand_in node test/cuda/run.mjs --asan
+make -s -j "$(nproc)" -f test/tfjs/backends/cuda/stand-in/Makefile
+HUSHGRAD_CUDA_ADDON=cuda_stand_in node test/tfjs/backends/cuda/run.mjs --asan

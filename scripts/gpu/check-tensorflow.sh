@@ -28,5 +28,5 @@ for name in tfjs tfjs-core; do
   ln -s "$PWD/node_modules/@tensorflow/$name" "$package/../$name"
 done
 
-TFJS_NODE=$package NODE_OPTIONS="--require $PWD/test/tensorflow/preload.cjs" TF_CPP_MIN_LOG_LEVEL=2 \
-  node_modules/.bin/jest --config test/tensorflow/jest.config.mjs "$@"
+TFJS_NODE=$package NODE_OPTIONS="--require $PWD/test/tfjs/backends/tensorflow/preload.cjs" TF_CPP_MIN_LOG_LEVEL=2 \
+  node_modules/.bin/jest --config test/tfjs/backends/tensorflow/jest.config.mjs "$@"

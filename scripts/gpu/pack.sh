@@ -5,7 +5,7 @@ set -euo pipefail
 archive=$(realpath -m "${1:-out/hushgrad-gpu.tar.xz}")
 cd "$(dirname "$0")/../.."
 
-node test/cuda/bundle.mjs
+node test/tfjs/backends/cuda/bundle.mjs
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 root=$stage/hushgrad-gpu
@@ -14,7 +14,7 @@ mkdir -p "$root"/node/{bin,lib,include/node} "$(dirname "$archive")"
 addons=(build/Release/{accounting,dpftrl,random,lock}.node)
 mapfile -t packages < <(npm query '#jasmine, #jasmine *, #node-addon-api' |
   node -p 'JSON.parse(fs.readFileSync(0)).map(({ location }) => location).join("\n")')
-cp -r --parents package.json LICENSE native test/{cuda,conformance} benchmarks/peers/*.py \
+cp -r --parents package.json LICENSE native test/tfjs/backends/{cuda,conformance} benchmarks/peers/*.py \
   build/{gpu,conformance.cjs} "${addons[@]}" "${packages[@]}" node_modules/esbuild/{package.json,lib} "$root"
 cp scripts/gpu/run-archive.sh "$root/run.sh"
 

@@ -6,14 +6,14 @@ cd "$(dirname "$0")"
 export PATH=$PWD/node/bin:$PATH LD_LIBRARY_PATH=$PWD/node/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
 if [[ ${1:-} == --stand-in ]]; then
-  make -s -j "$(nproc)" -f test/cuda/stand-in/Makefile SANITIZE= OUT=build/Release/cuda.node
-  node test/cuda/run.mjs --bundled
+  make -s -j "$(nproc)" -f test/tfjs/backends/cuda/stand-in/Makefile SANITIZE= OUT=build/Release/cuda.node
+  node test/tfjs/backends/cuda/run.mjs --bundled
   node build/gpu/benchmark.cjs --smoke
   exit
 fi
 
 make -s -j "$(nproc)" -f native/cuda/Makefile ARCHITECTURES=-arch=native
-node test/cuda/run.mjs --bundled
+node test/tfjs/backends/cuda/run.mjs --bundled
 node build/gpu/benchmark.cjs
 
 if command -v compute-sanitizer >/dev/null; then

@@ -8,5 +8,5 @@ PATH="$sandbox/node_modules/.bin:$PATH"
 cd "$checkout"
 node --version
 # These load every addon. The ledger is left out: better-sqlite3 is built for one version of Node.
-quick=(test/random test/backend test/data test/accounting/reference test/noise/mf-gaussian test/training/train test/cli/train)
+quick=(test/base/random test/base/csv test/compiler test/tfjs/backends/kernels test/tasks/tables test/privacy/accounting/reference test/mechanisms/noise/mf-gaussian test/training/train test/cli/train)
 OMP_WAIT_POLICY=passive node node_modules/jest/bin/jest.js "${@:-${quick[@]}}"

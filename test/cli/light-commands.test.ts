@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { bandMfStrategy, dpftrl, dpsgd } from '../../lib/accounting';
-import { optimalNoise } from '../../lib/incentives';
-import { file, folder } from '../data/files';
+import { bandMfStrategy, dpftrl, dpsgd } from '../../lib/privacy/accounting';
+import { optimalNoise } from '../../lib/tasks/incentives';
+import { file, folder } from '../base/csv/files';
 import { fixture, hushgrad, json } from './command';
 
 const guard = file(`process.on('exit', () => {

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import '../../lib/backend';
-import { file, folder } from '../data/files';
+import '../../lib/tfjs/backends';
+import { file, folder } from '../base/csv/files';
 import { fixture, hushgrad, json } from './command';
 
 const visits = fixture('visits.csv');

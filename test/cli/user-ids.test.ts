@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { file, folder } from '../data/files';
+import { file, folder } from '../base/csv/files';
 import { hushgrad, json } from './command';
 
 const rows = file('id,x,y\naB1,0,1\nAb1,1,0\n7,0,1\n7.0,1,0\n');

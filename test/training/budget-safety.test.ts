@@ -6,12 +6,12 @@ import * as promises from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { bltStrategy } from '../../lib/accounting';
-import { verifyReport } from '../../lib/cli/verification';
-import { BudgetExceededError } from '../../lib/errors';
-import { adam, cosine, linear, sgd, warmup } from '../../lib/optimizers';
+import { bltStrategy } from '../../lib/privacy/accounting';
+import { verifyReport } from '../../lib/privacy/report/verification';
+import { BudgetExceededError } from '../../lib/base/errors';
+import { adam, cosine, linear, sgd, warmup } from '../../lib/mechanisms/optimizers';
 import { plan, train } from '../../lib/training';
-import { about, approved } from '../ledger/scratch';
+import { about, approved } from '../privacy/ledger/scratch';
 import { type Changes, linearModel, points, settings } from './problem';
 import { resumable } from './resumable';
 

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { FormatError } from '../../lib/errors';
+import { FormatError } from '../../lib/base/errors';
 import { readCheckpointFile, writeCheckpointFile } from '../../lib/training/checkpoint/file';
 
 let folder: string;

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { ConfigurationError } from '../../lib/errors';
+import { ConfigurationError } from '../../lib/base/errors';
 import {
   type DataSource,
   checkDataKind,

@@ -1,18 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { dpsgd } from '../../lib/accounting';
-import { verifyReport } from '../../lib/cli/verification';
-import { ConfigurationError } from '../../lib/errors';
-import { adam, sgd } from '../../lib/optimizers';
-import { key } from '../../lib/random';
-import { reportPage } from '../../lib/report-page';
+import { dpsgd } from '../../lib/privacy/accounting';
+import { verifyReport } from '../../lib/privacy/report/verification';
+import { ConfigurationError } from '../../lib/base/errors';
+import { adam, sgd } from '../../lib/mechanisms/optimizers';
+import { key } from '../../lib/base/random';
+import { reportPage } from '../../lib/tasks/report-page';
 import { plan, train } from '../../lib/training';
-import { folder } from '../data/files';
-import { about, approved } from '../ledger/scratch';
+import { folder } from '../base/csv/files';
+import { about, approved } from '../privacy/ledger/scratch';
 import { type Changes, linearModel, points, settings, stoppingAt, weightsOf } from './problem';
 
-jest.mock('../../lib/charts', () => ({ renderSvg: async () => '' }));
+jest.mock('../../lib/base/charts', () => ({ renderSvg: async () => '' }));
 
 const data = points(64);
 const delta = 1e-2;

@@ -1,6 +1,6 @@
 // Trains for 10,000 steps and prints the memory in use at every thousandth. Needs --expose-gc.
 import * as tf from '@tensorflow/tfjs';
-import { adam } from '../../lib/optimizers';
+import { adam } from '../../lib/mechanisms/optimizers';
 import { train } from '../../lib/training';
 import { MECHANISMS, dropoutModel, points, settings } from './problem';
 

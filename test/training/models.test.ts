@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { UnsupportedModelError } from '../../lib/errors';
+import { UnsupportedModelError } from '../../lib/base/errors';
 import { type Loss, type TrainingData, train } from '../../lib/training';
 import { expectClose } from './closeness';
 import { type Changes, dropoutModel, linearModel, points, settings, weightsOf } from './problem';

@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { ConfigurationError, UnsupportedModelError } from '../../lib/errors';
-import type { Loss } from '../../lib/training/losses';
-import { type FunctionModel, toTrainee } from '../../lib/training/model';
-import { Objective } from '../../lib/training/objective';
+import { ConfigurationError, UnsupportedModelError } from '../../lib/base/errors';
+import type { Loss } from '../../lib/training/models/losses';
+import { type FunctionModel, toTrainee } from '../../lib/training/models/model';
+import { Objective } from '../../lib/training/models/objective';
 import { expectClose } from './closeness';
 
 const one = { inputs: 1, targets: 1 };

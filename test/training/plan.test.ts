@@ -1,12 +1,12 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import '../../lib/backend';
-import { dpsgd, setDiscretization } from '../../lib/accounting';
-import { runOf } from '../../lib/accounting/dpftrl/run';
-import { adaptiveClippedGrad } from '../../lib/clipping';
-import { BudgetExceededError, CalibrationError, ConfigurationError } from '../../lib/errors';
-import { linear, sgd } from '../../lib/optimizers';
-import { key } from '../../lib/random';
+import '../../lib/tfjs/backends';
+import { dpsgd, setDiscretization } from '../../lib/privacy/accounting';
+import { runOf } from '../../lib/privacy/accounting/dpftrl/run';
+import { adaptiveClippedGrad } from '../../lib/mechanisms/clipping';
+import { BudgetExceededError, CalibrationError, ConfigurationError } from '../../lib/base/errors';
+import { linear, sgd } from '../../lib/mechanisms/optimizers';
+import { key } from '../../lib/base/random';
 import {
   bandMfStrategy,
   bltStrategy,
@@ -14,7 +14,7 @@ import {
   identityStrategy,
   lambdaCgdStrategy,
   resolveStrategy,
-} from '../../lib/strategies';
+} from '../../lib/privacy/strategies';
 import { type Plan, type PlanOptions, type Privacy, plan } from '../../lib/training';
 
 // Fewer Monte Carlo samples give a looser bound, which is all that these tests need.

@@ -1,8 +1,8 @@
 // A small classification problem that the tests and their child processes share.
 import * as tf from '@tensorflow/tfjs';
-import '../../lib/backend';
-import { setDiscretization } from '../../lib/accounting';
-import { key } from '../../lib/random';
+import '../../lib/tfjs/backends';
+import { setDiscretization } from '../../lib/privacy/accounting';
+import { key } from '../../lib/base/random';
 import {
   bandMfStrategy,
   bisrStrategy,
@@ -10,7 +10,7 @@ import {
   bsrStrategy,
   identityStrategy,
   lambdaCgdStrategy,
-} from '../../lib/strategies';
+} from '../../lib/privacy/strategies';
 import type { Privacy, TrainOptions } from '../../lib/training';
 
 // Fewer Monte Carlo samples give a looser bound, which is all that these tests need.

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dpsgd, lambdaCgdStrategy, processFromJSON } from '../../lib/accounting';
-import { FormatError } from '../../lib/errors';
-import { key } from '../../lib/random';
+import { dpsgd, lambdaCgdStrategy, processFromJSON } from '../../lib/privacy/accounting';
+import { FormatError } from '../../lib/base/errors';
+import { key } from '../../lib/base/random';
 import { type Report, plan, train } from '../../lib/training';
 import { type Changes, MECHANISMS, linearModel, points, settings, weightsOf } from './problem';
 

@@ -2,7 +2,7 @@
 // side, each with a checkpoint in the given folder, and prints a line at every step.
 import { join } from 'node:path';
 import type * as tf from '@tensorflow/tfjs';
-import { adam } from '../../lib/optimizers';
+import { adam } from '../../lib/mechanisms/optimizers';
 import { type Run, train } from '../../lib/training';
 import { type Changes, MECHANISMS, dropoutModel, points, settings, weightsOf } from './problem';
 

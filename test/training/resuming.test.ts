@@ -2,11 +2,11 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { verifyReport } from '../../lib/cli/verification';
-import { openLedger } from '../../lib/ledger';
-import { adam } from '../../lib/optimizers';
+import { verifyReport } from '../../lib/privacy/report/verification';
+import { openLedger } from '../../lib/privacy/ledger';
+import { adam } from '../../lib/mechanisms/optimizers';
 import { train } from '../../lib/training';
-import { newPath } from '../ledger/scratch';
+import { newPath } from '../privacy/ledger/scratch';
 import { expectClose } from './closeness';
 import { type Changes, linearModel, points, settings, stoppingAt, weightsOf } from './problem';
 import { resumable } from './resumable';

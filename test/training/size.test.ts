@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { dpsgd, processFromJSON } from '../../lib/accounting';
-import { verifyReport } from '../../lib/cli/verification';
-import { BudgetExceededError, ConfigurationError } from '../../lib/errors';
-import { key } from '../../lib/random';
+import { dpsgd, processFromJSON } from '../../lib/privacy/accounting';
+import { verifyReport } from '../../lib/privacy/report/verification';
+import { BudgetExceededError, ConfigurationError } from '../../lib/base/errors';
+import { key } from '../../lib/base/random';
 import { plan, train } from '../../lib/training';
-import { noisyCount } from '../../lib/training/size';
-import { folder } from '../data/files';
-import { about, approved } from '../ledger/scratch';
+import { noisyCount } from '../../lib/privacy/planning/size';
+import { folder } from '../base/csv/files';
+import { about, approved } from '../privacy/ledger/scratch';
 import {
   type Changes,
   MECHANISMS,

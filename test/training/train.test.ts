@@ -1,8 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError, HushgradError } from '../../lib/errors';
-import { adam } from '../../lib/optimizers';
-import { key } from '../../lib/random';
-import { bsrStrategy } from '../../lib/strategies';
+import { ConfigurationError, HushgradError } from '../../lib/base/errors';
+import { adam } from '../../lib/mechanisms/optimizers';
+import { key } from '../../lib/base/random';
+import { bsrStrategy } from '../../lib/privacy/strategies';
 import {
   type DataSource,
   type FunctionModel,

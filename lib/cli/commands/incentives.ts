@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import type { DesignOptions } from '../../incentives';
-import { roundedUp } from '../../report-page/figures';
+import type { DesignOptions } from '../../tasks/incentives';
+import { roundedUp } from '../../tasks/report-page/figures';
 import { integerOption, numberOption, subcommand } from '../options';
 import { type Printing, aligned, print } from '../output';
 
@@ -27,7 +27,7 @@ export function addIncentives(program: Command): void {
     .addOption(numberOption('--max-sigma <σ>', 'the most noise allowed', { above: 0 }))
     .option('--plot <file.svg>', 'draw the objective against the noise')
     .action(async ({ json, plot, ...design }: DesignOptions & Printing & { plot?: string }) => {
-      const { optimalNoise, plotObjective } = await import('../../incentives/index.js');
+      const { optimalNoise, plotObjective } = await import('../../tasks/incentives/index.js');
       const best = optimalNoise(design);
       if (plot !== undefined) writeFileSync(plot, await plotObjective(design));
       const rows = [

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { CsvOptions, IdMatching } from '../../data';
-import type { Cost, Entry, Ledger, Status } from '../../ledger';
+import type { CsvOptions, IdMatching } from '../../tasks/tables';
+import type { Cost, Entry, Ledger, Status } from '../../privacy/ledger';
 import { readJson } from '../json-file';
 import {
   decimalOption,
@@ -39,7 +39,7 @@ async function withLedger(
   use: (ledger: Ledger) => void | Promise<void>,
   create = false,
 ): Promise<void> {
-  const ledger = (await import('../../ledger/index.js')).openLedger(path, { create });
+  const ledger = (await import('../../privacy/ledger/index.js')).openLedger(path, { create });
   try {
     await use(ledger);
   } finally {
@@ -73,10 +73,10 @@ function entryLines({ id, state, cost, answer }: Omit<Entry, 'process'>): string
 }
 
 async function release(ledger: Ledger, rowsPath: string, flags: Flags): Promise<void> {
-  const { parseQuery } = await import('../../ledger/queries/query.js');
-  const { needsRows } = await import('../../ledger/queries/admission.js');
-  const { storeOf } = await import('../../ledger/ledger.js');
-  const { checkAbout, subjectOf } = await import('../../ledger/requests.js');
+  const { parseQuery } = await import('../../privacy/ledger/queries/query.js');
+  const { needsRows } = await import('../../privacy/ledger/queries/admission.js');
+  const { storeOf } = await import('../../privacy/ledger/ledger.js');
+  const { checkAbout, subjectOf } = await import('../../privacy/ledger/requests.js');
   const { queryRows } = await import('../query-rows.js');
   const { id, dataset, unit, dataVersion: version, purpose } = flags;
   const query = parseQuery(readJson(flags.query));

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { runSync } from '../../accounting/task';
-import { ConfigurationError } from '../../errors';
-import { roundedUp } from '../../report-page/figures';
-import { type Choice, choose } from '../../training/plan/choice';
-import { type Privacy, checkPrivacy } from '../../training/plan/privacy';
-import { type Request, checkDatasetSize } from '../../training/plan/request';
+import { runSync } from '../../privacy/accounting/task';
+import { ConfigurationError } from '../../base/errors';
+import { roundedUp } from '../../tasks/report-page/figures';
+import { type Choice, choose } from '../../privacy/planning/choice';
+import { type Privacy, checkPrivacy } from '../../privacy/planning/privacy';
+import { type Request, checkDatasetSize } from '../../privacy/planning/request';
 import { type MechanismFlags, samplerOption, strategyOption } from '../mechanism';
 import { deltaOption, epsilonOption, integerOption, numberOption, subcommand } from '../options';
 import { type Printing, aligned, print } from '../output';

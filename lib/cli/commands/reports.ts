@@ -1,15 +1,15 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { FormatError } from '../../errors';
-import type { PageReport } from '../../report-page';
-import { roundedUp } from '../../report-page/figures';
+import { FormatError } from '../../base/errors';
+import type { PageReport } from '../../tasks/report-page';
+import { roundedUp } from '../../tasks/report-page/figures';
 import { readJson } from '../json-file';
 import { subcommand } from '../options';
 import { Failure, type Printing, note, print } from '../output';
-import type { Verification } from '../verification';
+import type { Verification } from '../../privacy/report/verification';
 
 async function verified(report: unknown, path: string): Promise<Verification> {
-  const { verifyReport } = await import('../verification.js');
+  const { verifyReport } = await import('../../privacy/report/verification.js');
   return verifyReport(report, path);
 }
 
@@ -47,7 +47,7 @@ export function addReports(program: Command): void {
       if (!Array.isArray(report.treatedAsPublic) || !report.clipping || !report.sampling) {
         throw new FormatError(`${path} is not the report of a training run.`);
       }
-      const { reportPage } = await import('../../report-page/index.js');
+      const { reportPage } = await import('../../tasks/report-page/index.js');
       writeFileSync(flags.out, await reportPage(report));
       print(flags, { page: flags.out }, [`Wrote ${flags.out}`]);
     });

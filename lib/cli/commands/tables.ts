@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import type { DraftOptions } from '../../data';
-import { checkInteger } from '../../errors';
+import type { DraftOptions } from '../../tasks/tables';
+import { checkInteger } from '../../base/errors';
 import { samplerOption, strategyOption } from '../mechanism';
 import {
   decimalOption,
@@ -14,8 +14,8 @@ import {
   userIdsOption,
 } from '../options';
 import { type Printing, note, print, toJson } from '../output';
-import type { PredictFlags } from '../tabular/predict';
-import type { TrainFlags } from '../tabular/train';
+import type { PredictFlags } from '../../tasks/tables/predict';
+import type { TrainFlags } from '../../tasks/tables/train';
 
 function addSchema(program: Command): void {
   subcommand(
@@ -31,7 +31,7 @@ function addSchema(program: Command): void {
     .option('--out <file>', 'write the schema to a new file')
     .addOption(decimalOption())
     .action(async (path: string, flags: DraftOptions & Printing & { out?: string }) => {
-      const { draftSchema } = await import('../../data/index.js');
+      const { draftSchema } = await import('../../tasks/tables/index.js');
       const { schema, omitted } = await draftSchema(path, flags);
       omitted.forEach(note);
       if (schema.draft) {
@@ -89,7 +89,7 @@ function addTrain(program: Command): void {
     .addOption(decimalOption())
     .addOption(userIdsOption())
     .action(async (path: string, flags: TrainFlags) => {
-      const { trainOnTable } = await import('../tabular/train.js');
+      const { trainOnTable } = await import('../../tasks/tables/train.js');
       await trainOnTable(path, flags);
     });
 }
@@ -104,7 +104,7 @@ function addPredict(program: Command): void {
     .option('--keep <columns...>', 'columns to copy into the output')
     .addOption(decimalOption())
     .action(async (folder: string, path: string, flags: PredictFlags) => {
-      const { predict } = await import('../tabular/predict.js');
+      const { predict } = await import('../../tasks/tables/predict.js');
       await predict(folder, path, flags);
     });
 }

@@ -1,11 +1,11 @@
 import { createHmac } from 'node:crypto';
-import { ConfigurationError } from '../../errors';
-import { type ExportedKey, type Key, exportKey } from '../../random';
-import type { Spent } from '../history/spent';
-import type { LearnerState } from '../learner';
-import type { Choice } from '../plan/choice';
-import type { Size } from '../size';
-import type { ValidationResult } from '../validation';
+import { ConfigurationError } from '../../base/errors';
+import { type ExportedKey, type Key, exportKey } from '../../base/random';
+import type { Spent } from '../../privacy/report/spent';
+import type { LearnerState } from '../step';
+import type { Choice } from '../../privacy/planning/choice';
+import type { Size } from '../../privacy/planning/size';
+import type { ValidationResult } from '../observers/validation';
 import { type Likeness, isAlike } from './likeness';
 import { type RunSettings, canonical, differences } from './settings';
 

@@ -3,7 +3,7 @@ import { open, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { types } from 'node:util';
 import { ExtensionCodec, decode, encode } from '@msgpack/msgpack';
-import { ConfigurationError, FormatError } from '../../errors';
+import { ConfigurationError, FormatError } from '../../base/errors';
 
 // A file is MAGIC, the version as a little-endian uint32, the SHA-256 of the body, and the body.
 const MAGIC = Buffer.from('hushgrad checkpoint\n');

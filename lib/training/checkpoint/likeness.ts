@@ -2,12 +2,12 @@
 // traced graph would be exact, but would change with every release that lowers a kernel differently.
 import { createHash } from 'node:crypto';
 import * as tf from '@tensorflow/tfjs';
-import { UnsupportedModelError } from '../../errors';
-import { interpreter } from '../../graph/interpreter';
-import { trace } from '../../transform/trace';
+import { UnsupportedModelError } from '../../base/errors';
+import { interpreter } from '../../tfjs/interpreter/interpreter';
+import { trace } from '../../tfjs/tracing/trace';
 import type { Dataset } from '../data/dataset';
-import type { Trainee } from '../model';
-import type { Objective } from '../objective';
+import type { Trainee } from '../models/model';
+import type { Objective } from '../models/objective';
 import type { TrainOptions } from '../options';
 
 export interface Likeness {

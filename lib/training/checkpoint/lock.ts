@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, rmSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
-import { ConfigurationError } from '../../errors';
-import { lazyAddon } from '../../native';
+import { ConfigurationError } from '../../base/errors';
+import { lazyAddon } from '../../base/addon';
 import { cannotWrite } from './file';
 
 const addon = lazyAddon<{ tryLock(descriptor: number): number }>('lock');

@@ -2,12 +2,12 @@
 import { statSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type * as tf from '@tensorflow/tfjs';
-import { ConfigurationError } from '../../errors';
-import { slotCount } from '../../optimizers';
-import { bufferCount } from '../../strategies';
-import type { Trainee } from '../model';
+import { ConfigurationError } from '../../base/errors';
+import { slotCount } from '../../mechanisms/optimizers';
+import { bufferCount } from '../../privacy/strategies';
+import type { Trainee } from '../models/model';
 import type { TrainOptions } from '../options';
-import { type Choice, matrixOf } from '../plan/choice';
+import { type Choice, matrixOf } from '../../privacy/planning/choice';
 import { MAX_FILE_BYTES } from './file';
 
 /** For the settings, the process and the scores. */

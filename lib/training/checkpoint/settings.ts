@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type * as tf from '@tensorflow/tfjs';
-import { describeOptimizer } from '../../optimizers';
-import type { Series } from '../history/series';
-import type { Trainee } from '../model';
+import { describeOptimizer } from '../../mechanisms/optimizers';
+import type { Series } from '../../privacy/report/series';
+import type { Trainee } from '../models/model';
 import type { TrainOptions } from '../options';
-import type { CheckedPrivacy } from '../plan/privacy';
+import type { CheckedPrivacy } from '../../privacy/planning/privacy';
 
 /** Each setting that shapes the updates or the report, as text. One that was left out is absent. */
 export type RunSettings = Readonly<Record<string, string>>;

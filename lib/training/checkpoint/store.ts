@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
-import type { World } from '../../distributed';
-import { FormatError } from '../../errors';
+import type { World } from '../../mechanisms/mpi';
+import { FormatError } from '../../base/errors';
 import type { Checkpoint } from './checkpoint';
 import { readCheckpointFile, removeCheckpointFile, writeCheckpointFile } from './file';
 import { lockCheckpoint } from './lock';

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
-import { filledTensor } from '../../backend';
-import { ConfigurationError, checkInteger, checkOptions, describe } from '../../errors';
+import { filledTensor } from '../../tfjs/backends';
+import { ConfigurationError, checkInteger, checkOptions, describe } from '../../base/errors';
 
 export type NumberArray =
   | Float32Array

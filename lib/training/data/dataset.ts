@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError, checkInteger, checkOptions, describe } from '../../errors';
+import { ConfigurationError, checkInteger, checkOptions, describe } from '../../base/errors';
 import type { RowSpec } from './columns';
 import { type Layout, type Signature, type Table, type TableReader, readTable } from './table';
 import { checkUserIdsSpelling } from './user-ids-spelling';

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError } from '../../errors';
+import { ConfigurationError } from '../../base/errors';
 import { type Column, type ColumnReader, type ShapeGuess, readColumn } from './columns';
 
 /** Rows of data. A model with several inputs or outputs takes a list, in the model's order. */

@@ -1,7 +1,7 @@
 // A source may have fields of its own, so an unknown one is no error. But a misspelt `userIds` would
 // silently protect examples in place of users.
-import { foldHeader } from '../../data/names';
-import { ConfigurationError, describe } from '../../errors';
+import { foldHeader } from '../../base/csv/names';
+import { ConfigurationError, describe } from '../../base/errors';
 
 /** Whether at most one letter was added, dropped, changed or swapped with the next. */
 function withinOneSlip(a: string, b: string): boolean {

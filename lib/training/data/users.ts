@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
-import { isMissingId } from '../../data/ids';
-import { ConfigurationError } from '../../errors';
+import { isMissingId } from '../../base/csv/ids';
+import { ConfigurationError } from '../../base/errors';
 
 /** For each row, the user it belongs to. */
 export type UserIds = ArrayLike<number> | ArrayLike<bigint> | ArrayLike<string> | tf.Tensor;

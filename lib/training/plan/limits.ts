@@ -1,6 +1,6 @@
-import { BudgetExceededError, ConfigurationError } from '../../errors';
-import type { Noise } from '../../noise';
-import type { Sampler } from '../../sampling';
+import { BudgetExceededError, ConfigurationError } from '../../base/errors';
+import type { Noise } from '../../mechanisms/noise';
+import type { Sampler } from '../../mechanisms/sampling';
 
 /** `sampler`, ending after `steps` batches even where its process has a longer horizon. */
 export function limitSampler(sampler: Sampler, steps: number): Sampler {

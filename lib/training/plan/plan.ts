@@ -1,23 +1,29 @@
 import type * as tf from '@tensorflow/tfjs';
-import { type DpProcess, processFromJSON } from '../../accounting';
-import { runSync } from '../../accounting/task';
-import type { DrawOptions } from '../../backend';
-import { type Clipper, autoClippedGrad, clippedGrad } from '../../clipping';
-import { type CountPool, pooledAdaptiveClippedGrad } from '../../clipping/adaptive';
-import { countPoolOf, shareOf } from '../../distributed';
-import { ConfigurationError, checkInteger, checkOptions } from '../../errors';
-import type { Noise } from '../../noise';
-import { sharedGaussianNoise } from '../../noise/gaussian';
-import { sharedMfGaussianNoise } from '../../noise/mf-gaussian';
-import { checkOptimizer, workloadOf } from '../../optimizers';
-import { type Key, keyOrSecret, purposeKey } from '../../random';
-import * as samplers from '../../sampling';
-import type { Team } from '../team/team';
-import { type Candidate, type Choice, choose } from './choice';
+import { type DpProcess, processFromJSON } from '../../privacy/accounting';
+import { runSync } from '../../privacy/accounting/task';
+import type { DrawOptions } from '../../tfjs/backends';
+import { type Clipper, autoClippedGrad, clippedGrad } from '../../mechanisms/clipping';
+import { type CountPool, pooledAdaptiveClippedGrad } from '../../mechanisms/clipping/adaptive';
+import { countPoolOf, shareOf } from '../../mechanisms/mpi';
+import { ConfigurationError, checkInteger, checkOptions } from '../../base/errors';
+import type { Noise } from '../../mechanisms/noise';
+import { sharedGaussianNoise } from '../../mechanisms/noise/gaussian';
+import { sharedMfGaussianNoise } from '../../mechanisms/noise/mf-gaussian';
+import { checkOptimizer, workloadOf } from '../../mechanisms/optimizers';
+import { type Key, keyOrSecret, purposeKey } from '../../base/random';
+import * as samplers from '../../mechanisms/sampling';
+import type { Team } from '../ranks/ranks';
+import { type Candidate, type Choice, choose } from '../../privacy/planning/choice';
 import { limitNoise, limitSampler } from './limits';
-import { type CheckedPrivacy, type Privacy, checkPrivacy } from './privacy';
-import { type Length, MAX_RECORDS, type Request, checkDatasetSize, checkLength } from './request';
-import type { SamplingParameters } from './schemes';
+import { type CheckedPrivacy, type Privacy, checkPrivacy } from '../../privacy/planning/privacy';
+import {
+  type Length,
+  MAX_RECORDS,
+  type Request,
+  checkDatasetSize,
+  checkLength,
+} from '../../privacy/planning/request';
+import type { SamplingParameters } from '../../privacy/planning/schemes';
 
 export interface PlanOptions extends Length {
   /** The public number of records. The sampling rate, the steps and the divisor come from it. */

@@ -1,15 +1,15 @@
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError } from '../../errors';
-import { exportKey } from '../../random';
+import { ConfigurationError } from '../../base/errors';
+import { exportKey } from '../../base/random';
 import { Auditor } from '../audit';
 import { type RunIdentity, checkSameProblem } from '../checkpoint/checkpoint';
 import { likenessOf } from '../checkpoint/likeness';
 import { type Dataset, hashDataset } from '../data/dataset';
 import type { Users } from '../data/users';
-import { Learner } from '../learner';
-import type { Trainee } from '../model';
+import { Learner } from '../step';
+import type { Trainee } from '../models/model';
 import { Plan } from '../plan/plan';
-import { rehearseValidation, validate } from '../validation';
+import { rehearseValidation, validate } from '../observers/validation';
 import type { Priced } from './price';
 import { runSettings } from './resolve';
 

@@ -1,11 +1,11 @@
-import { type Charge, chargeRun } from '../../ledger/runs';
+import { type Charge, chargeRun } from '../../privacy/ledger/runs';
 import { bindingOf } from '../checkpoint/checkpoint';
-import { noteShaped, noteTrained } from '../history/lineage';
-import { type Spent, spentOf } from '../history/spent';
-import { makeReport } from '../make-report';
-import { wholeProcess } from '../plan/pricing';
-import type { Report } from '../report';
-import type { ValidationResult } from '../validation';
+import { noteShaped, noteTrained } from '../models/lineage';
+import { type Spent, spentOf } from '../../privacy/report/spent';
+import { makeReport } from './report';
+import { wholeProcess } from '../../privacy/planning/pricing';
+import type { Report } from '../../privacy/report/report';
+import type { ValidationResult } from '../observers/validation';
 import type { Bound } from './bind';
 
 /** A run that has been paid for, and is ready for its next step. */

@@ -1,15 +1,15 @@
-import { ConfigurationError } from '../../errors';
-import { holdsEntry, isScheduled } from '../../ledger/runs';
-import { type Key, importKey, keyOrSecret, purposeKey } from '../../random';
+import { ConfigurationError } from '../../base/errors';
+import { holdsEntry, isScheduled } from '../../privacy/ledger/runs';
+import { type Key, importKey, keyOrSecret, purposeKey } from '../../base/random';
 import { leastSizeUnderAudit } from '../audit';
 import { type Checkpoint, checkSameSettings } from '../checkpoint/checkpoint';
 import { CheckpointStore } from '../checkpoint/store';
-import { latest, lineageOf } from '../history/lineage';
-import { openList } from '../history/series';
-import type { Spent } from '../history/spent';
-import { distinct, runsIn } from '../history/total';
+import { latest, lineageOf } from '../models/lineage';
+import { openList } from '../../privacy/report/series';
+import type { Spent } from '../../privacy/report/spent';
+import { distinct, runsIn } from '../../privacy/report/total';
 import type { TrainOptions } from '../options';
-import { type Size, noisyCount } from '../size';
+import { type Size, noisyCount } from '../../privacy/planning/size';
 import { type Resolved, runSettings } from './resolve';
 
 /** Options that follow from the size, for a caller who cannot know it beforehand. */

@@ -1,14 +1,14 @@
-import { type Control, type Task, runAsync } from '../../accounting/task';
-import { isScheduled } from '../../ledger/runs';
-import { checkLearns, checkStaysFinite, workloadOf } from '../../optimizers';
-import { exportKey, purposeKey } from '../../random';
+import { type Control, type Task, runAsync } from '../../privacy/accounting/task';
+import { isScheduled } from '../../privacy/ledger/runs';
+import { checkLearns, checkStaysFinite, workloadOf } from '../../mechanisms/optimizers';
+import { exportKey, purposeKey } from '../../base/random';
 import { sizeUnderAudit } from '../audit';
 import { checkRoom, foreseenBytes } from '../checkpoint/room';
 import { settingsOf } from '../checkpoint/settings';
-import { type Place, openList, placeAfter } from '../history/series';
-import { type Choice, choose } from '../plan/choice';
-import { type Request, checkDatasetSize, checkLength } from '../plan/request';
-import { withoutCount } from '../size';
+import { type Place, openList, placeAfter } from '../../privacy/report/series';
+import { type Choice, choose } from '../../privacy/planning/choice';
+import { type Request, checkDatasetSize, checkLength } from '../../privacy/planning/request';
+import { withoutCount } from '../../privacy/planning/size';
 import type { Opened } from './open';
 
 /** A run with its guarantee, alone and among the others. */

@@ -1,20 +1,20 @@
 import type * as tf from '@tensorflow/tfjs';
-import type { World } from '../../distributed';
-import { checkNotDisposed } from '../../optimizers';
+import type { World } from '../../mechanisms/mpi';
+import { checkNotDisposed } from '../../mechanisms/optimizers';
 import { wiringDigest } from '../checkpoint/likeness';
 import { settingsOf } from '../checkpoint/settings';
 import type { RunSettings } from '../checkpoint/settings';
 import { type Dataset, isSource, openDataset } from '../data/dataset';
 import { Users } from '../data/users';
-import { claim } from '../exclusive';
-import { type Series, checkSeries } from '../history/series';
-import { type FunctionModel, type Trainee, toTrainee } from '../model';
-import { Objective } from '../objective';
+import { claim } from '../models/exclusive';
+import { type Series, checkSeries } from '../../privacy/report/series';
+import { type FunctionModel, type Trainee, toTrainee } from '../models/model';
+import { Objective } from '../models/objective';
 import { type TrainOptions, type TrainingData, checkTrainOptions } from '../options';
-import type { CheckedPrivacy } from '../plan/privacy';
-import type { Report } from '../report';
-import { checkSupported } from '../team/options';
-import { Team } from '../team/team';
+import type { CheckedPrivacy } from '../../privacy/planning/privacy';
+import type { Report } from '../../privacy/report/report';
+import { checkSupported } from '../ranks/options';
+import { Team } from '../ranks/ranks';
 import type { Cleanup } from './cleanup';
 
 /** The private data, of which nothing is read until it is asked for. */

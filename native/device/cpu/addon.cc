@@ -1,4 +1,4 @@
-// Node-API glue for the CPU device. lib/backend/addon.ts describes these exports.
+// Node-API glue for the CPU device. lib/compiler/devices/cpu.ts describes these exports.
 #include <memory>
 
 #include "device/cpu/executor.h"

@@ -1,9 +1,0 @@
-import { exportKey } from '../random';
-import type { Key } from '../random';
-
-/** A key's eight words, for a device that draws from it. */
-export function keyWords(key: Key): Uint32Array {
-  const words = new Uint32Array(8);
-  Buffer.from(words.buffer).write(exportKey(key).hex, 'hex');
-  return words;
-}

@@ -1,0 +1,79 @@
+import type { ChunkGraph } from '../graph/chunked';
+import { sizeOf } from '../graph/node';
+import type { Node } from '../graph/node';
+import { countUses, inOrder, mergeDuplicates } from '../graph/traversal';
+import { device } from '../devices/cpu';
+import type { ProgramHandle } from '../devices/cpu';
+import { planArena } from './arena';
+import { mapCommand } from './commands';
+import type { Command } from './commands';
+import type { Device } from '../../tfjs/backends/device';
+import { Emitter } from './emitter';
+import { ROLES, denseView } from './views';
+import type { Slot } from './views';
+
+/** A graph that the device can run. Its buffers are the graph's inputs and then its outputs. */
+export interface Program {
+  readonly graph: ChunkGraph;
+  readonly handle: ProgramHandle;
+  /** The memory that one chunk's intermediates need. */
+  readonly scratchBytes: number;
+}
+
+/** Gives each result the caller's buffer: in place of its own slot where possible, else by a copy. */
+function placeResults(
+  results: readonly Slot[],
+  roles: readonly Slot['role'][],
+  commands: Command[],
+): Slot[] {
+  const cannotSum = new Set(
+    commands.flatMap(({ reads, writes, accumulates }) =>
+      accumulates ? reads : [...reads, writes],
+    ),
+  );
+  return results.map((slot, i) => {
+    const alone = results.indexOf(slot) === results.lastIndexOf(slot);
+    if (slot.role === 'scratch' && alone && !(roles[i] === 'sum' && cannotSum.has(slot))) {
+      slot.role = roles[i];
+      return slot;
+    }
+    const copy = { role: roles[i], size: slot.size };
+    commands.push(mapCommand([denseView(slot, [slot.size])], denseView(copy, [slot.size])));
+    return copy;
+  });
+}
+
+export function compile(graph: ChunkGraph, target: Device = device()): Program {
+  const slotsFor = (nodes: readonly Node[], role: Slot['role']): [Node, Slot][] =>
+    nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
+  const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);
+
+  const outputs = mergeDuplicates([...graph.stacked, ...graph.summed]);
+  const nodes = inOrder(outputs);
+  const uses = countUses(nodes, outputs);
+  const emitter = new Emitter(inputs);
+  for (const node of nodes) emitter.emit(node, uses.get(node) as number);
+
+  const { commands, constants, constantSlot } = emitter;
+  const roles = outputs.map((_, i) => (i < graph.stacked.length ? 'output' : 'sum'));
+  const results = placeResults(
+    outputs.map((node) => emitter.slot(node)),
+    roles,
+    commands,
+  );
+  const { offsets, size } = planArena(commands);
+
+  const pool = new Uint32Array(++constantSlot.size); // a slot may not be empty
+  constants.reduce((offset, words) => (pool.set(words, offset), offset + words.length), 0);
+
+  const slots = [constantSlot, ...inputs.values(), ...results, ...offsets.keys()];
+  const numbers = new Map(slots.map((slot, i) => [slot, i]));
+  const code = [
+    slots.length,
+    ...slots.flatMap((slot) => [ROLES.indexOf(slot.role), slot.size, offsets.get(slot) ?? 0]),
+    ...commands.flatMap(({ words }) =>
+      words.map((word) => (typeof word === 'number' ? word : (numbers.get(word) as number))),
+    ),
+  ];
+  return { graph, handle: target.load(new Float64Array(code), pool), scratchBytes: 4 * size };
+}

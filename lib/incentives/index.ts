@@ -1,9 +1,0 @@
-// The entry point hushgrad/incentives. Nothing that it imports may load TensorFlow.js.
-export { CalibrationError, ConfigurationError, HushgradError } from '../errors';
-export { plotObjective } from './curve-plot';
-export { plotGame } from './diagram';
-export type { GameOptions, Utility } from './game';
-export { type DesignOptions, type Objective, optimalNoise } from './optimum';
-export { type Outcome, outcomeAt, type Payoffs } from './outcome';
-export { bestResponse, type Response } from './response';
-export { simulate, type Simulation, type SimulationOptions } from './simulation';

@@ -1,7 +1,0 @@
-import { HushgradError } from '../errors';
-
-/** The ledger's file cannot be opened, locked or written. */
-export class StorageError extends HushgradError {
-  override readonly name = 'StorageError';
-  readonly code = 'ERR_STORAGE';
-}

@@ -1,0 +1,131 @@
+import * as tf from '@tensorflow/tfjs';
+import { type Loss, clippedGrad } from '../clipping';
+import {
+  ConfigurationError,
+  UnsupportedModelError,
+  checkFunction,
+  checkOptions,
+  describe,
+} from '../../base/errors';
+import { checkBatch } from '../../tfjs/batch-arguments';
+import { vmap } from '../../tfjs/vmap';
+import { type CanaryScores, type ReferenceOption, canaryScores } from './canary-scores';
+import { type Coins, readCoins } from './coin-flip';
+
+export interface LossScoreOptions extends ReferenceOption {
+  flip: Coins;
+}
+
+export interface GradientScoreOptions extends LossScoreOptions {
+  variables: readonly tf.Variable[];
+}
+
+/** One score for each record of a batch. Record i has the next `rowCounts[i]` rows, by default one. */
+export interface Scorer {
+  score(columns: tf.Tensor[], rowCounts?: Int32Array): Float64Array;
+  dispose(): void;
+}
+
+/** The most input values that are gathered at once. */
+const VALUES_PER_BATCH = 2 ** 22;
+
+export function recordsPerBatch(rowShapes: readonly (readonly number[])[]): number {
+  const width = rowShapes.reduce((sum, shape) => sum + shape.reduce((a, b) => a * b, 1), 0);
+  return Math.ceil(VALUES_PER_BATCH / width);
+}
+
+/** Minus the loss. */
+export function lossScorer(loss: Loss): Scorer {
+  checkFunction('The loss', loss);
+  const losses = vmap((...example: tf.Tensor[]) => {
+    const value: unknown = loss(...example.map((column) => tf.expandDims(column, 0)));
+    if (value instanceof tf.Tensor && value.size === 1) return value;
+    const given = value instanceof tf.Tensor ? `shape [${value.shape}]` : describe(value);
+    throw new UnsupportedModelError(
+      `The loss must return one number for its one example, got ${given}. Reduce it with tf.mean or tf.sum.`,
+    );
+  });
+  return {
+    score(columns, rowCounts) {
+      const rows = tf.tidy(() => losses(...columns).dataSync());
+      const scores = Float64Array.from(rows, (value) => -value);
+      if (!rowCounts) return scores;
+      let end = 0;
+      return Float64Array.from(rowCounts, (count) =>
+        scores.subarray(end, (end += count)).reduce((sum, score) => sum + score, 0),
+      );
+    },
+    dispose() {},
+  };
+}
+
+/** Minus the squared norm of the unclipped gradient. A clipper finds it without forming gradients. */
+export function gradientScorer(loss: Loss, variables: readonly tf.Variable[]): Scorer {
+  const clip = clippedGrad(loss, { variables, clipNorm: 1, unsafeStatistics: true });
+  return {
+    score: (columns, rowCounts) => {
+      let scores!: Float64Array;
+      tf.tidy(() => {
+        const clipped = rowCounts ? clip.byUser(rowCounts, ...columns) : clip(...columns);
+        const { losses, norms } = clipped.unsafeStatistics!;
+        // A record that the clipper left out has no score, whatever its norm.
+        scores = Float64Array.from(norms, (norm, i) => (isNaN(losses[i]) ? NaN : -(norm ** 2)));
+      });
+      return scores;
+    },
+    dispose: () => clip.dispose(),
+  };
+}
+
+function scoreCanaries(
+  owner: string,
+  scorer: Scorer,
+  data: readonly tf.Tensor[],
+  { flip, reference }: LossScoreOptions,
+): CanaryScores {
+  if (!Array.isArray(data)) {
+    throw new ConfigurationError(
+      `The data of ${owner} must be a list of tensors, such as [x, y], one for each argument of the loss.`,
+    );
+  }
+  const rows = checkBatch(`the data of ${owner}`, data);
+  const { indices } = readCoins(flip);
+  if (indices.at(-1)! >= rows) {
+    throw new ConfigurationError(
+      `The flip has canary ${indices.at(-1)}, but the data has ${rows} rows. Give the whole dataset, "out" canaries included.`,
+    );
+  }
+  const values = new Float64Array(indices.length);
+  const stride = recordsPerBatch(data.map(({ shape }) => shape.slice(1)));
+  try {
+    for (let start = 0; start < indices.length; start += stride) {
+      tf.tidy(() => {
+        const batch = tf.tensor1d(indices.slice(start, start + stride), 'int32');
+        values.set(scorer.score(data.map((column) => tf.gather(column, batch))), start);
+      });
+    }
+  } finally {
+    scorer.dispose();
+  }
+  return canaryScores(values, indices, { reference });
+}
+
+/** Scores each canary by minus its loss. `loss` sees one example, with a leading axis of 1. */
+export function lossScores(
+  loss: Loss,
+  data: readonly tf.Tensor[],
+  options: LossScoreOptions,
+): CanaryScores {
+  checkOptions('lossScores', options, ['flip', 'reference']);
+  return scoreCanaries('lossScores', lossScorer(loss), data, options);
+}
+
+/** Scores each canary by minus the squared norm of its gradient over `variables`. */
+export function gradientScores(
+  loss: Loss,
+  data: readonly tf.Tensor[],
+  options: GradientScoreOptions,
+): CanaryScores {
+  checkOptions('gradientScores', options, ['flip', 'reference', 'variables']);
+  return scoreCanaries('gradientScores', gradientScorer(loss, options.variables), data, options);
+}

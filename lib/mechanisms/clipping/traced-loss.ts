@@ -1,0 +1,131 @@
+import * as tf from '@tensorflow/tfjs';
+import { filledTensor } from '../../tfjs/backends';
+import { UnsupportedModelError, describe } from '../../base/errors';
+import { sizeOf } from '../../compiler/graph/node';
+import type { Spec } from '../../compiler/graph/node';
+import { indexKey } from '../../base/random';
+import type { Key } from '../../base/random';
+import { drawFor } from '../../tfjs/tracing/draws';
+import { gradients } from '../../tfjs/tracing/engine';
+import { ChunkedFunction } from '../../tfjs/interpreter/execute';
+import { trace } from '../../tfjs/tracing/trace';
+import type { Trace } from '../../tfjs/tracing/trace';
+import { clippingGraph } from './graph';
+import type { Clipping, Layout } from './graph';
+import type { Part } from './totals';
+
+/** A scalar from one example, which has a leading axis of 1. As a method type, it admits Tensor2D and the like. */
+export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
+
+/** Dropout's draws are made for at most this many values at a time, so memory is flat in the batch. */
+const MAX_DRAWN = 2 ** 23;
+
+function checkScalar(value: unknown): tf.Tensor {
+  if (value instanceof tf.Tensor && value.size === 1 && value.dtype === 'float32')
+    return tf.reshape(value, []);
+  const given =
+    value instanceof tf.Tensor ? `${value.dtype}[${value.shape.join(', ')}]` : describe(value);
+  throw new UnsupportedModelError(
+    `The loss must return one float32 number for its one example, got ${given}. Reduce it with tf.mean or tf.sum.`,
+  );
+}
+
+/** Traces a loss and its gradients for one row of the given shapes. */
+export function traceLoss(
+  loss: Loss,
+  variables: readonly tf.Variable[],
+  rowSpecs: readonly Spec[],
+): Trace {
+  return trace(
+    (row) => {
+      const { value, grads } = gradients(() => checkScalar(loss(...row)), variables);
+      if (grads.every((grad) => !grad)) {
+        throw new UnsupportedModelError(
+          'The loss does not depend on any of the variables that were given.',
+        );
+      }
+      return [
+        value,
+        ...grads.map((grad, i) => tf.cast(grad ?? tf.zerosLike(variables[i]), 'float32')),
+      ];
+    },
+    rowSpecs.map(({ shape, dtype }) => ({ shape: [1, ...shape], dtype })),
+    variables,
+  );
+}
+
+/** What is fixed for the length of one call of a clipper. */
+export interface Step {
+  readonly bounds: tf.Tensor;
+  readonly key: Key;
+}
+
+/** Clips and sums the gradients of one trace, for records of any layout. */
+export class TracedLoss {
+  private readonly captured: tf.Tensor[];
+  private readonly functions = new Map<string, ChunkedFunction>();
+
+  constructor(
+    private readonly trace: Trace,
+    private readonly clipping: Clipping,
+    private readonly chunkSize?: number,
+  ) {
+    // Variables are read at every step. Other tensors are held, so their owner may dispose them.
+    this.captured = [...trace.captured.values()].map((tensor) =>
+      tensor instanceof tf.Variable ? tensor : tf.keep(tf.clone(tensor)),
+    );
+  }
+
+  /** The same gradients under another rule. The caller disposes it. */
+  under(clipping: Clipping): TracedLoss {
+    const captured = new Map(
+      [...this.trace.captured.keys()].map((node, i) => [node, this.captured[i]]),
+    );
+    return new TracedLoss({ ...this.trace, captured }, clipping, this.chunkSize);
+  }
+
+  /** Each of `args` holds the rows of `records` ≥ 1 records in turn; so does `mask`, if they are ragged. */
+  parts(
+    layout: Layout,
+    records: number,
+    args: readonly tf.Tensor[],
+    mask: tf.Tensor | undefined,
+    step: Step,
+  ): Part[] {
+    const clip = this.functionFor(layout);
+    const drawn = [...this.trace.draws.keys()].reduce((size, { shape }) => size + sizeOf(shape), 0);
+    const most = Math.min(records, Math.ceil(MAX_DRAWN / (drawn * layout.rowsPerRecord)));
+
+    return Array.from({ length: Math.ceil(records / most) }, (_, part) => () => {
+      const [losses, norms, ...summed] = tf.tidy(() => {
+        const count = Math.min(most, records - part * most);
+        const rows = count * layout.rowsPerRecord;
+        const cut = (x: tf.Tensor): tf.Tensor =>
+          count === records ? x : tf.slice(tf.reshape(x, [records, -1]), part * most, count);
+        const draws = drawn > 0 ? drawFor(this.trace, rows, indexKey(step.key, part)) : [];
+        const real = mask ? cut(mask) : filledTensor([rows], (values) => values.fill(1));
+        return clip.run([...this.captured, step.bounds], [...args.map(cut), ...draws, real], count);
+      });
+      return { losses, norms, summed };
+    });
+  }
+
+  dispose(): void {
+    for (const tensor of this.captured) if (!(tensor instanceof tf.Variable)) tensor.dispose();
+  }
+
+  private functionFor(layout: Layout): ChunkedFunction {
+    const name = `${layout.rowsPerRecord} ${layout.ragged}`;
+    let clip = this.functions.get(name);
+    if (!clip) {
+      // An error that depends on the data would tell that the record was sampled.
+      clip = new ChunkedFunction(
+        (size, compiled) => clippingGraph(this.trace, this.clipping, layout, size, compiled),
+        'nan',
+        this.chunkSize,
+      );
+      this.functions.set(name, clip);
+    }
+    return clip;
+  }
+}

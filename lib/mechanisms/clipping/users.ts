@@ -1,0 +1,128 @@
+/** Clipping the total of each user's rows, where users differ in how many they have. */
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../base/errors';
+import { fill } from '../../compiler/graph/layout';
+import { input } from '../../compiler/graph/node';
+import { indexKey } from '../../base/random';
+import type { Clipping } from './graph';
+import { joinTotals } from './totals';
+import type { Part, Totals } from './totals';
+import { TracedLoss } from './traced-loss';
+import type { Step } from './traced-loss';
+
+/** A user with more rows than this is summed in chunks first, so that no user can exhaust memory. */
+const MAX_ROWS_AT_ONCE = 32;
+
+export function checkRowCounts(rowCounts: unknown, rows: number): ArrayLike<number> {
+  const counts =
+    Array.isArray(rowCounts) || ArrayBuffer.isView(rowCounts)
+      ? Array.from(rowCounts as ArrayLike<number>)
+      : [NaN];
+  if (
+    !counts.every((count) => Number.isInteger(count) && count > 0) ||
+    counts.reduce((a, b) => a + b, 0) !== rows
+  ) {
+    throw new ConfigurationError(
+      'rowCounts must list a positive integer for each user, and add up to the number of rows.',
+    );
+  }
+  return counts;
+}
+
+type Span = [start: number, rows: number];
+
+export class UserClipping {
+  private readonly unclipped: TracedLoss;
+  private readonly ofTotal: TracedLoss;
+
+  constructor(
+    private readonly traced: TracedLoss,
+    clipping: Clipping,
+    private readonly variables: readonly tf.Variable[],
+    private readonly views: number,
+  ) {
+    this.unclipped = traced.under({
+      ...clipping,
+      scale: ({ shape }) => fill(1, shape),
+      normalizeBy: 1,
+      secondMoments: false,
+    });
+    // A record whose loss and gradients are simply given.
+    const given = [[], ...variables.map(({ shape }) => shape)].map((shape) =>
+      input({ shape, dtype: 'float32' }),
+    );
+    this.ofTotal = new TracedLoss(
+      { arguments: given, outputs: given, draws: new Map(), captured: new Map() },
+      clipping,
+    );
+  }
+
+  /** The rows of each of the `rowCounts.length` ≥ 1 users are consecutive in `args`. */
+  sum(rowCounts: ArrayLike<number>, args: readonly tf.Tensor[], step: Step): Totals {
+    const starts = [0];
+    // Users are padded to a power of two, so that a few graphs serve them all.
+    const byHeight = new Map<number, number[]>();
+    const heavy: number[][] = [];
+    for (let user = 0; user < rowCounts.length; user++) {
+      starts.push(starts[user] + rowCounts[user]);
+      const height = 2 ** Math.ceil(Math.log2(rowCounts[user]));
+      if (height > MAX_ROWS_AT_ONCE) heavy.push([user]);
+      else if (!byHeight.get(height)?.push(user)) byHeight.set(height, [user]);
+    }
+    const sets: [height: number, users: number[]][] = [
+      ...byHeight,
+      ...heavy.map((users): [number, number[]] => [Infinity, users]),
+    ];
+
+    const parts = sets.flatMap(([height, users], index) => {
+      const own = { ...step, key: indexKey(step.key, index) };
+      const spans = users.map((user): Span => [starts[user], rowCounts[user]]);
+      return height <= MAX_ROWS_AT_ONCE
+        ? this.paddedParts(spans, height, args, own)
+        : [() => this.sumHeavy(spans[0], args, own)];
+    });
+    const { losses, norms, summed } = joinTotals(parts);
+    const places = new Int32Array(rowCounts.length);
+    sets.flatMap(([, users]) => users).forEach((user, place) => (places[user] = place));
+    return { losses: tf.gather(losses, places), norms: tf.gather(norms, places), summed };
+  }
+
+  dispose(): void {
+    this.unclipped.dispose();
+  }
+
+  private paddedParts(
+    users: Span[],
+    height: number,
+    args: readonly tf.Tensor[],
+    step: Step,
+  ): Part[] {
+    const { views } = this;
+    const indices = new Int32Array(users.length * height);
+    const mask = new Float32Array(indices.length * views);
+    users.forEach(([start, rows], i) => {
+      for (let row = 0; row < height; row++)
+        indices[i * height + row] = start + Math.min(row, rows - 1);
+      mask.fill(1, i * height * views, (i * height + rows) * views);
+    });
+    const rows = args.map((arg) => tf.gather(arg, indices));
+    return this.traced.parts(
+      { rowsPerRecord: height * views, views, ragged: true },
+      users.length,
+      rows,
+      tf.tensor1d(mask),
+      step,
+    );
+  }
+
+  private sumHeavy([start, count]: Span, args: readonly tf.Tensor[], step: Step): Totals {
+    const { views } = this;
+    const rows = args.map((arg) => tf.slice(arg, start, count));
+    const byRow = { rowsPerRecord: views, views, ragged: false };
+    const raw = joinTotals(this.unclipped.parts(byRow, count, rows, undefined, step));
+    // A row that was left out has a loss of NaN, which now leaves the whole user out.
+    const total = [tf.sum(raw.losses), ...raw.summed.slice(0, this.variables.length)];
+    const whole = { rowsPerRecord: 1, views: 1, ragged: false };
+    return joinTotals(this.ofTotal.parts(whole, 1, total, undefined, step));
+  }
+}

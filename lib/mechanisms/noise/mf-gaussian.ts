@@ -1,0 +1,271 @@
+import { createHash } from 'node:crypto';
+import { types } from 'node:util';
+import * as tf from '@tensorflow/tfjs';
+import type { DpProcess } from '../../privacy/accounting';
+import { type MatrixRun, runOf } from '../../privacy/accounting/dpftrl/run';
+import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../../tfjs/backends';
+import type { Clipped } from '../clipping/clipped';
+import {
+  BudgetExceededError,
+  checkOptions,
+  ConfigurationError,
+  FormatError,
+} from '../../base/errors';
+import { exportKey, indexKey, type Key, keyOrSecret, purposeKey } from '../../base/random';
+import { inverseColumn, inverseRowNorms, outputScales } from '../../privacy/strategies';
+import { allocate, checkAllocation, type NoiseAllocation, roundUp } from './allocation';
+import { type Blocks, blocksOf, type Entry } from './blocks';
+import { type Draw, type Filter, filterOf, roundingFactor } from './filter';
+import { gaussianSlice } from './gaussian-tensor';
+import { checkSameLayout, copyLayout, isLayout, type Layout, layoutOf, streamSize } from './layout';
+import {
+  type Noise,
+  type NoiseSettings,
+  type NoiseState,
+  openState,
+  refuseDisposed,
+} from './noise';
+import { type Noised, release } from './noised';
+import { type Overlap, overlaps, type Share, sumShared } from './share';
+
+export interface MfGaussianNoiseOptions extends DrawOptions {
+  /** The whole-run `dpftrl` process. The multiplier, the horizon and the matrix are its own. */
+  process: DpProcess;
+  /** The default is 'isotropic', or 'proportional' with second moments. */
+  allocation?: NoiseAllocation;
+  key?: Key;
+}
+
+/** Noise that is correlated across steps: step t adds σ·Δ·(C⁻¹z)_t, for the process's strategy C. */
+export function mfGaussianNoise(options: MfGaussianNoiseOptions): Noise {
+  return sharedMfGaussianNoise(options);
+}
+
+/** With a share, `add` releases the sum over all processes, and each holds only its span's buffers. */
+export function sharedMfGaussianNoise(options: MfGaussianNoiseOptions, share?: Share): Noise {
+  checkOptions('mfGaussianNoise', options, ['process', 'allocation', 'key', 'unsafeDeviceDraws']);
+  return new CorrelatedNoise(
+    runOf('mfGaussianNoise', options.process),
+    checkAllocation(options.allocation),
+    keyOrSecret(options.key),
+    share,
+    checkDrawOptions(options),
+  );
+}
+
+const PURPOSE = 'correlated noise';
+
+/**
+ * The recurrence runs on unit noise, in one flat vector over all variables, so its kernel calls do
+ * not grow with their number. Second moments are a second stream, with the same C and their own z.
+ */
+class CorrelatedNoise implements Noise {
+  readonly #run: MatrixRun;
+  readonly #allocation?: NoiseAllocation;
+  readonly #settings: NoiseSettings;
+  readonly #filter: Filter;
+  readonly #roundingFactor: number;
+  readonly #outputScales: Float64Array;
+  readonly #rowNorms: Float64Array;
+  readonly #draws: DrawSettings;
+  readonly #share?: Share;
+  #key: Key;
+  #noiseKey: Key;
+  #position = 0;
+  #layout?: Layout;
+  /** Not part of the state, because a model that is built again gets other names. */
+  #names?: string[];
+  #buffers: tf.Tensor[][] = [];
+  #disposed = false;
+
+  constructor(
+    run: MatrixRun,
+    allocation: NoiseAllocation | undefined,
+    key: Key,
+    share: Share | undefined,
+    draws: DrawSettings,
+  ) {
+    this.#draws = draws;
+    const { noiseMultiplier, steps, strategy } = run;
+    this.#run = run;
+    this.#share = share;
+    this.#allocation = allocation;
+    this.#settings = {
+      kind: 'mfGaussian',
+      noiseMultiplier,
+      steps,
+      matrix: fingerprint(strategy),
+      allocation: allocation ?? 'default',
+      ...draws,
+    };
+    this.#filter = filterOf(strategy.recurrence);
+    this.#roundingFactor = roundingFactor(this.#filter, inverseColumn(strategy));
+    this.#outputScales = outputScales(strategy);
+    this.#rowNorms = inverseRowNorms(strategy);
+    this.#key = key;
+    this.#noiseKey = purposeKey(key, PURPOSE);
+  }
+
+  get position(): number {
+    return this.#position;
+  }
+
+  add(clipped: Clipped): Noised {
+    const sum = this.#admit(clipped);
+    const step = this.#position;
+    const multiplier = this.#run.noiseMultiplier * this.#roundingFactor;
+    const bases = allocate(multiplier, sum, this.#allocation);
+    const scales = bases.map((base) => roundUp(base * this.#outputScales[step]));
+
+    const results = tf.tidy(() => {
+      const filtered = this.#owned(this.#layout ?? layoutOf(sum)).map((own, stream) =>
+        own.length === 0
+          ? { noise: tf.zeros([0]), buffers: [] }
+          : this.#filter.next(step, this.#draw(stream, own), this.#buffers[stream] ?? []),
+      );
+      const noises = filtered.map(({ noise }) => noise);
+      return {
+        buffers: filtered.map(({ buffers }) => buffers),
+        noised: this.#share
+          ? addShared(this.#share, sum, noises, scales)
+          : sum.streams.map((entries, stream) => addFlat(entries, noises[stream], scales)),
+      };
+    });
+
+    // Nothing changes before this point, so a step that throws leaves the stream intact.
+    this.#hold(results.buffers);
+    this.#layout ??= layoutOf(sum);
+    this.#names ??= sum.streams[0].map(({ name }) => name);
+    this.#position++;
+    const stddevs = bases.map((base) => base * this.#rowNorms[step]);
+    return release(sum, results.noised, stddevs);
+  }
+
+  /** Refuses whatever the process does not price. */
+  #admit(clipped: Clipped): Blocks {
+    if (this.#disposed) refuseDisposed();
+    if (this.#position >= this.#run.steps) {
+      throw new BudgetExceededError(
+        `The process covers ${this.#run.steps} steps, and all have been taken. For a longer run, make a process with more steps before it starts.`,
+      );
+    }
+    const sum = blocksOf(clipped);
+    if (clipped.adaptive) {
+      throw new ConfigurationError(
+        'No accountant covers adaptive clipping with correlated noise. Use clippedGrad or autoClippedGrad, or else gaussianNoise.',
+      );
+    }
+    if (this.#layout) checkSameLayout(this.#layout, sum, this.#names);
+    return sum;
+  }
+
+  /** The part of each stream whose recurrence runs here. No value's noise depends on another's. */
+  #owned(layout: Layout): Overlap[] {
+    return overlaps(layout.map(streamSize), this.#share);
+  }
+
+  #draw(stream: number, { first, length }: Overlap): Draw {
+    const streamKey = indexKey(this.#noiseKey, stream);
+    return (lag, scale) =>
+      gaussianSlice(this.#draws, indexKey(streamKey, this.#position - lag), first, length, scale);
+  }
+
+  #hold(buffers: tf.Tensor[][]): void {
+    const kept = new Set(buffers.flat().map(tf.keep));
+    for (const buffer of this.#buffers.flat()) if (!kept.has(buffer)) buffer.dispose();
+    this.#buffers = buffers;
+  }
+
+  state(): NoiseState {
+    if (this.#disposed) refuseDisposed();
+    return {
+      version: 1,
+      settings: { ...this.#settings },
+      key: exportKey(this.#key),
+      position: this.#position,
+      ...(this.#layout && { layout: copyLayout(this.#layout) }),
+      // Copies: a CPU backend hands out its own memory.
+      buffers: this.#buffers.map((held) =>
+        held.map((buffer) => new Float32Array(buffer.dataSync())),
+      ),
+    };
+  }
+
+  restore(state: NoiseState): void {
+    if (this.#disposed) refuseDisposed();
+    const key = openState(state, this.#settings, this.#run.steps);
+    const { position, layout, buffers = [] } = state;
+    if (!this.#isIntact(state)) {
+      throw new FormatError(
+        'The noise state is damaged: its buffers do not fit its position and shapes.',
+      );
+    }
+    this.#hold(buffers.map((held) => held.map((values) => tf.tensor1d(new Float32Array(values)))));
+    this.#key = key;
+    this.#noiseKey = purposeKey(key, PURPOSE);
+    this.#position = position;
+    this.#layout = layout && copyLayout(layout);
+    this.#names = undefined;
+  }
+
+  /** A missing buffer would pass for zeros, and the noise would then not be that of C. */
+  #isIntact({ position, layout, buffers }: NoiseState): boolean {
+    if (!Array.isArray(buffers)) return false;
+    if (position === 0) return buffers.length === 0 && !layout;
+    if (!isLayout(layout) || buffers.length !== layout.length) return false;
+    const lengths = this.#owned(layout).map(({ length }) => length);
+    return buffers.every(
+      (held, stream) =>
+        Array.isArray(held) &&
+        held.length === (lengths[stream] === 0 ? 0 : this.#filter.bufferCount(position)) &&
+        held.every((values) => types.isFloat32Array(values) && values.length === lengths[stream]),
+    );
+  }
+
+  dispose(): void {
+    this.#hold([]);
+    this.#disposed = true;
+  }
+}
+
+/** Cuts `noise` into the entries' shapes, and adds each part at its block's scale. */
+function addFlat(entries: readonly Entry[], noise: tf.Tensor, scales: number[]): tf.Tensor[] {
+  const factors = scales.map((scale) => tf.scalar(scale));
+  let offset = 0;
+  return entries.map(({ tensor, block }) =>
+    tf.tidy(() => {
+      const part = tf.slice(noise, offset, tensor.size);
+      offset += tensor.size;
+      return tf.add(tensor, tf.mul(tf.reshape(part, tensor.shape), factors[block]));
+    }),
+  );
+}
+
+/** The same over several processes. `noises` holds this one's part of each stream. */
+function addShared(
+  share: Share,
+  sum: Blocks,
+  noises: tf.Tensor[],
+  scales: number[],
+): tf.Tensor[][] {
+  return sumShared(share, sum, (noise, pieces) => {
+    let filled = 0;
+    for (const part of noises) {
+      noise.set(part.dataSync(), filled);
+      filled += part.size;
+    }
+    for (const { block, at, length } of pieces) {
+      const scale = scales[block];
+      for (let i = at; i < at + length; i++) noise[i] *= scale;
+    }
+  });
+}
+
+/** Tells one matrix from another, without storing its coefficients a second time. */
+function fingerprint({ recurrence, normalized }: MatrixRun['strategy']): string {
+  const numbers =
+    recurrence.form === 'buffers' ? [recurrence.decays, recurrence.weights] : [recurrence.taps];
+  return createHash('sha256')
+    .update(JSON.stringify([recurrence.form, normalized, numbers]))
+    .digest('hex');
+}

@@ -1,0 +1,54 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Clipped } from '../clipping/clipped';
+import { ConfigurationError, describe, FormatError } from '../../base/errors';
+import { type ExportedKey, importKey, type Key } from '../../base/random';
+import type { Layout } from './layout';
+import type { Noised } from './noised';
+
+/** The noise of one run. */
+export interface Noise {
+  /** The number of releases so far. */
+  readonly position: number;
+  /** Releases one step. It leaves `clipped` as it is, for the caller to dispose. */
+  add(clipped: Clipped): Noised;
+  /** A copy of all that later noise depends on, key included. It is as sensitive as the data. */
+  state(): NoiseState;
+  /** Goes on, to the bit, from the `state()` of noise with the same settings. */
+  restore(state: NoiseState): void;
+  dispose(): void;
+}
+
+export type NoiseSettings = { readonly [name: string]: string | number };
+
+/** A tree of JSON values and typed arrays. */
+export type NoiseState = {
+  readonly version: 1;
+  readonly settings: NoiseSettings;
+  readonly key: ExportedKey;
+  readonly position: number;
+  /** Correlated noise only, once it has taken a step. */
+  readonly layout?: Layout;
+  /** Correlated noise only: the buffers of each stream. */
+  readonly buffers?: Float32Array[][];
+};
+
+/** Checks what every noise state holds, and returns its key. */
+export function openState(state: NoiseState, settings: NoiseSettings, steps: number): Key {
+  if (state?.version !== 1) {
+    throw new FormatError(`A noise state has version 1, got ${describe(state?.version)}.`);
+  }
+  if (!isDeepStrictEqual({ ...state.settings }, { ...settings })) {
+    throw new ConfigurationError(
+      `The state is of the noise ${describe(state.settings)}, but this is ${describe(settings)}. Resume with the same settings.`,
+    );
+  }
+  const { position } = state;
+  if (!Number.isSafeInteger(position) || position < 0 || position > steps) {
+    throw new FormatError(`The noise state is damaged: its position is ${describe(position)}.`);
+  }
+  return importKey(state.key);
+}
+
+export function refuseDisposed(): never {
+  throw new ConfigurationError('This noise has been disposed, and cannot be used again.');
+}

@@ -1,0 +1,123 @@
+import {
+  checkInteger,
+  checkNumber,
+  checkOptions,
+  ConfigurationError,
+  describe,
+} from '../../base/errors';
+import type { Fields, Kinds, Term } from './kind';
+import type { Mechanism, Use } from './mechanism';
+
+export type BasicData =
+  | { readonly kind: 'identity' }
+  | { readonly kind: 'nonprivate' }
+  | { readonly kind: 'epsDelta'; readonly epsilon: number; readonly delta: number }
+  | { readonly kind: 'laplace'; readonly noiseMultiplier: number }
+  | { readonly kind: 'discreteLaplace'; readonly scale: number; readonly sensitivity: number }
+  | { readonly kind: 'discreteGaussian'; readonly sigma: number; readonly sensitivity: number }
+  /**
+   * A release of pure `epsilon` from which the other processes' parameters follow. It raises each
+   * of their losses by that much: composing with its own distribution would need them fixed.
+   */
+  | { readonly kind: 'raisedLoss'; readonly epsilon: number }
+  | { readonly kind: 'composition'; readonly terms: readonly Term[] };
+
+/** Noise below this multiple of the sensitivity is priced as none: ε would be in the millions. */
+export const LEAST_NOISE = 1e-6;
+
+/** Discrete noise is priced by listing its values, which bounds the parameters. */
+const MAX_DISCRETE = 1e6;
+
+export function once(mechanism: Mechanism): Use[] {
+  return [{ mechanism, count: 1 }];
+}
+
+/** A mechanism that gives the record away with the given probability, and otherwise nothing. */
+export function exposure(probability: number): Use[] {
+  return once({ type: 'epsDelta', epsilon: 0, delta: probability });
+}
+
+function checkSensitivity(value: unknown): number {
+  return checkInteger('sensitivity', value, { min: 1, max: MAX_DISCRETE });
+}
+
+export const basicKinds: Kinds<BasicData> = {
+  identity: { fields: [], parse: () => ({ kind: 'identity' }), lower: () => [] },
+
+  nonprivate: { fields: [], parse: () => ({ kind: 'nonprivate' }), lower: () => exposure(1) },
+
+  epsDelta: {
+    fields: ['epsilon', 'delta'],
+    parse: ({ epsilon, delta }) => ({
+      kind: 'epsDelta',
+      epsilon: checkNumber('epsilon', epsilon, { min: 0, max: 1 / LEAST_NOISE }),
+      delta: checkNumber('delta', delta, { min: 0, max: 1 }),
+    }),
+    lower: ({ epsilon, delta }) => once({ type: 'epsDelta', epsilon, delta }),
+  },
+
+  laplace: {
+    fields: ['noiseMultiplier'],
+    parse: ({ noiseMultiplier }) => ({
+      kind: 'laplace',
+      noiseMultiplier: checkNumber('noiseMultiplier', noiseMultiplier, { min: 0 }),
+    }),
+    lower: ({ noiseMultiplier }) =>
+      noiseMultiplier < LEAST_NOISE
+        ? exposure(1)
+        : once({ type: 'laplace', epsilon: 1 / noiseMultiplier, scale: noiseMultiplier }),
+  },
+
+  discreteLaplace: {
+    fields: ['scale', 'sensitivity'],
+    parse: ({ scale, sensitivity }) => ({
+      kind: 'discreteLaplace',
+      scale: checkNumber('scale', scale, { min: 0 }),
+      sensitivity: checkSensitivity(sensitivity),
+    }),
+    lower: ({ scale, sensitivity }) =>
+      scale < LEAST_NOISE * sensitivity
+        ? exposure(1)
+        : once({ type: 'discreteLaplace', scale, sensitivity }),
+  },
+
+  discreteGaussian: {
+    fields: ['sigma', 'sensitivity'],
+    parse: ({ sigma, sensitivity }) => ({
+      kind: 'discreteGaussian',
+      sigma: checkNumber('sigma', sigma, { min: 0, max: MAX_DISCRETE }),
+      sensitivity: checkSensitivity(sensitivity),
+    }),
+    lower: ({ sigma, sensitivity }) =>
+      sigma < LEAST_NOISE * sensitivity
+        ? exposure(1)
+        : once({ type: 'discreteGaussian', sigma, sensitivity }),
+  },
+
+  raisedLoss: {
+    fields: ['epsilon'],
+    parse: ({ epsilon }) => ({
+      kind: 'raisedLoss',
+      epsilon: checkNumber('epsilon', epsilon, { min: 0 }),
+    }),
+  },
+
+  composition: {
+    fields: ['terms'],
+    parse({ terms }, inner) {
+      if (!Array.isArray(terms)) {
+        throw new ConfigurationError(`terms must be an array, got ${describe(terms)}.`);
+      }
+      const parseTerm = (term: Fields): Term => {
+        checkOptions('a term', term, ['process', 'count']);
+        const process = inner(term.process);
+        if (process.kind === 'composition') {
+          throw new ConfigurationError('The terms of a composition must be a flat list.');
+        }
+        return { process, count: checkInteger('count', term.count, { min: 1 }) };
+      };
+      return { kind: 'composition', terms: Array.from(terms, parseTerm) };
+    },
+    rewrite: ({ terms }) => terms,
+  },
+};

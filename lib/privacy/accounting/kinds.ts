@@ -1,0 +1,45 @@
+// The table of process kinds. A kind's meaning never changes, because stored JSON names it.
+// Files of kinds import only types from here and nothing from process.ts, which keeps out cycles.
+import { checkChoice, checkOptions, ConfigurationError, describe } from '../../base/errors';
+import { type BasicData, basicKinds } from './basic-kinds';
+import { type DpftrlData, dpftrlKinds } from './dpftrl/kinds';
+import { type DpsgdData, dpsgdKinds } from './dpsgd-kinds';
+import type { Fields, Kind, Kinds } from './kind';
+
+/** A process as plain, immutable data. */
+export type ProcessData = BasicData | DpsgdData | DpftrlData;
+
+const kinds: Kinds<ProcessData> = {
+  ...basicKinds,
+  ...dpsgdKinds,
+  ...dpftrlKinds,
+};
+
+/** No valid process nests this deep, so deeper input is refused before it can exhaust the stack. */
+const MAX_DEPTH = 8;
+
+export function kindOf(data: ProcessData): Kind<ProcessData> {
+  return kinds[data.kind] as Kind<ProcessData>;
+}
+
+function deepFreeze<T>(value: T): T {
+  if (typeof value === 'object' && value !== null && !Object.isFrozen(value)) {
+    Object.values(Object.freeze(value)).forEach(deepFreeze);
+  }
+  return value;
+}
+
+/** Checks untrusted data, and returns a frozen copy in canonical form. */
+export function parseData(value: unknown, depth = 0): ProcessData {
+  if (typeof value !== 'object' || value === null) {
+    throw new ConfigurationError(`Expected a process, got ${describe(value)}.`);
+  }
+  if (depth > MAX_DEPTH) {
+    throw new ConfigurationError(`A process may nest at most ${MAX_DEPTH} deep.`);
+  }
+  const { kind: given, ...fields } = value as Fields;
+  const name = checkChoice('kind', given, Object.keys(kinds) as ProcessData['kind'][]);
+  const kind = kinds[name];
+  checkOptions(name, fields, kind.fields);
+  return deepFreeze(kind.parse(fields, (inner) => parseData(inner, depth + 1)));
+}

@@ -1,0 +1,104 @@
+// The datasets table: what was approved, and what has been spent of it.
+import {
+  BudgetExceededError,
+  checkChoice,
+  checkNumber,
+  checkOptions,
+  ConfigurationError,
+  describe,
+} from '../../base/errors';
+import { Amount, type Cost } from './amounts';
+import type { About } from './requests';
+import { insertDataset, lookUpDataset } from './rows';
+import type { DatasetRow } from './schema';
+import type { Store } from './store';
+import { checkText } from './text';
+
+export interface Approval {
+  dataset: string;
+  /** What the guarantee protects, such as 'learner'. */
+  unit: string;
+  budget: { epsilon: number; delta?: number };
+  /** Holds each answer until `review` approves it. */
+  review?: boolean;
+}
+
+export interface Status {
+  readonly dataset: string;
+  readonly unit: string;
+  readonly review: boolean;
+  readonly budget: Cost;
+  /** Rounded up where a number cannot hold it. */
+  readonly spent: Cost;
+  /** Rounded down, so that it can always be reserved. */
+  readonly remaining: Cost;
+  readonly entries: number;
+  readonly approvedAt: string;
+}
+
+const budgetOf = (row: DatasetRow): Amount => new Amount(row.budgetEpsilon, row.budgetDelta);
+const spentOf = (row: DatasetRow): Amount => new Amount(row.spentEpsilon, row.spentDelta);
+
+export function statusOf(row: DatasetRow): Status {
+  return {
+    dataset: row.dataset,
+    unit: row.unit,
+    review: row.review === 1,
+    budget: budgetOf(row).roundedDown(),
+    spent: spentOf(row).roundedUp(),
+    remaining: budgetOf(row).minus(spentOf(row)).roundedDown(),
+    entries: row.entries,
+    approvedAt: row.approvedAt,
+  };
+}
+
+export function findDataset(store: Store, dataset: string): DatasetRow {
+  const row = lookUpDataset(store, checkText('dataset', dataset));
+  if (row) return row;
+  throw new ConfigurationError(
+    `The dataset ${describe(dataset)} has no budget. Approve one first, with ledger.approve.`,
+  );
+}
+
+export function approveBudget(store: Store, approval: Approval): DatasetRow {
+  checkOptions('approve', approval, ['dataset', 'unit', 'budget', 'review']);
+  checkOptions('budget', approval.budget, ['epsilon', 'delta']);
+  const { budget, review = false } = approval;
+  const { delta = 0 } = budget;
+  const dataset = checkText('dataset', approval.dataset);
+  const terms = {
+    unit: checkText('unit', approval.unit),
+    review: checkChoice('review', review, [true, false]) ? 1 : 0,
+    budgetEpsilon: String(checkNumber('budget.epsilon', budget.epsilon, { above: 0 })),
+    budgetDelta: String(checkNumber('budget.delta', delta, { min: 0, below: 1 })),
+  } as const;
+  const row = store.write(
+    () => lookUpDataset(store, dataset) ?? insertDataset(store, { dataset, ...terms }),
+  );
+  if (Object.entries(terms).every(([name, term]) => row[name as keyof typeof terms] === term)) {
+    return row;
+  }
+  throw new ConfigurationError(
+    `The dataset ${describe(dataset)} is already approved for each ${describe(row.unit)} at ${budgetOf(row)}, ${row.review ? 'with' : 'without'} review. An approval cannot be changed.`,
+  );
+}
+
+/** The dataset that a release draws on, which must protect the release's unit. */
+export function datasetFor(store: Store, { dataset, unit }: About): DatasetRow {
+  const row = findDataset(store, dataset);
+  if (row.unit === unit) return row;
+  throw new ConfigurationError(
+    `The budget of ${describe(dataset)} protects each ${describe(row.unit)}, and this release each ${describe(unit)}. Guarantees for different units cannot be added.`,
+  );
+}
+
+/** What the dataset has spent once the release `id` is paid for. */
+export function spentAfter(row: DatasetRow, id: string, cost: Amount): Amount {
+  const spent = spentOf(row).plus(cost);
+  if (!spent.fitsIn(budgetOf(row))) {
+    throw new BudgetExceededError(
+      `${describe(id)} costs ${cost}, but ${describe(row.dataset)} has only ${budgetOf(row).minus(spentOf(row))} remaining of ${budgetOf(row)}. Nothing was charged.`,
+    );
+  }
+  return spent;
+}

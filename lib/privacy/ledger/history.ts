@@ -1,0 +1,109 @@
+// Entries as callers see them. An answer that is held or rejected never passes through here.
+import { stringify } from 'csv-stringify/sync';
+import type { ProcessJSON } from '../accounting';
+import { checkChoice, checkInteger, checkOptions } from '../../base/errors';
+import { Amount, type Cost } from './amounts';
+import { findDataset } from './budgets';
+import type { Answer } from './queries/answer';
+import type { Query } from './queries/query';
+import type { About } from './requests';
+import { entriesAfter } from './rows';
+import { type EntryRow, type State, STATES } from './schema';
+import type { Store } from './store';
+
+export interface Entry extends Readonly<Omit<About, 'version'>> {
+  /** The entry's place in the ledger, from 1. */
+  readonly sequence: number;
+  /** Absent while the entry is only scheduled. */
+  readonly version?: string;
+  readonly kind: 'query' | 'mechanism' | 'schedule';
+  readonly state: State;
+  /** Zero for a member of a schedule, whose own entry bears the charge. */
+  readonly cost: Cost;
+  /** For `processFromJSON`. */
+  readonly process: ProcessJSON;
+  readonly query?: Query;
+  /** Present once the state is 'released'. */
+  readonly answer?: Answer;
+  /** The id of the schedule that paid for it. */
+  readonly schedule?: string;
+  /** The id of the training run that it paid for. */
+  readonly run?: string;
+  readonly reviewer?: string;
+  readonly note?: string;
+  readonly reservedAt: string;
+  readonly answeredAt?: string;
+  readonly reviewedAt?: string;
+}
+
+export interface HistoryFilter {
+  dataset?: string;
+  state?: State;
+  /** Only entries with a larger `sequence`. With `limit`, it reads a long history in pages. */
+  after?: number;
+  limit?: number;
+}
+
+const FIELDS = [
+  'sequence',
+  'id',
+  'dataset',
+  'unit',
+  'version',
+  'purpose',
+  'kind',
+  'state',
+  'schedule',
+  'run',
+  'reviewer',
+  'note',
+  'reservedAt',
+  'answeredAt',
+  'reviewedAt',
+] as const;
+
+const queryOf = (row: EntryRow): string | null => (row.kind === 'query' ? row.request : null);
+const answerOf = (row: EntryRow): string | null => (row.state === 'released' ? row.answer : null);
+
+export function entryOf(row: EntryRow): Entry {
+  const [query, answer] = [queryOf(row), answerOf(row)];
+  const present = FIELDS.filter((name) => row[name] !== null);
+  return {
+    ...Object.fromEntries(present.map((name) => [name, row[name]])),
+    cost: new Amount(row.epsilon, row.delta).roundedUp(),
+    process: JSON.parse(row.process),
+    ...(query && { query: JSON.parse(query) }),
+    ...(answer && { answer: JSON.parse(answer) }),
+  } as Entry;
+}
+
+export function selectEntries(store: Store, filter: HistoryFilter): EntryRow[] {
+  checkOptions('the history filter', filter, ['dataset', 'state', 'after', 'limit']);
+  const { dataset, state, after = 0, limit = Number.MAX_SAFE_INTEGER } = filter;
+  if (dataset !== undefined) findDataset(store, dataset);
+  if (state !== undefined) checkChoice('state', state, STATES);
+  checkInteger('after', after, { min: 0 });
+  if (checkInteger('limit', limit, { min: 0 }) === 0) return [];
+  // Filtering in SQL would pass over an entry whose dataset or state is damaged.
+  return store.read(() => {
+    const rows: EntryRow[] = [];
+    for (const row of entriesAfter(store, after)) {
+      if (row.dataset !== (dataset ?? row.dataset) || row.state !== (state ?? row.state)) continue;
+      if (rows.push(row) === limit) break;
+    }
+    return rows;
+  });
+}
+
+/** Amounts are exact. Text that a spreadsheet would run as a formula gets a leading apostrophe. */
+export function toCsv(rows: readonly EntryRow[]): string {
+  return stringify(
+    rows.map((row) => ({ ...row, query: queryOf(row), answer: answerOf(row) })),
+    {
+      columns: [...FIELDS, 'epsilon', 'delta', 'process', 'query', 'answer'],
+      header: true,
+      escape_formulas: true,
+      quoted_string: true,
+    },
+  );
+}

@@ -1,0 +1,26 @@
+// The entry point hushgrad/ledger. Nothing that it imports may load TensorFlow.js.
+export {
+  BudgetExceededError,
+  ConfigurationError,
+  FormatError,
+  HushgradError,
+  InstallationError,
+} from '../../base/errors';
+export type { Cost } from './amounts';
+export type { Approval, Status } from './budgets';
+export { StorageError } from './errors';
+export type { Entry, HistoryFilter } from './history';
+export { type Ledger, type LedgerOptions, openLedger, type Receipt, type Review } from './ledger';
+export type { Answer, Cell } from './queries/answer';
+export {
+  count,
+  type CountOptions,
+  histogram,
+  type HistogramOptions,
+  mean,
+  type Query,
+  type QueryJSON,
+  sum,
+  type SumOptions,
+} from './queries/query';
+export type { MechanismRequest, QueryRequest, ScheduleRequest } from './requests';

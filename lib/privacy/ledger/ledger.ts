@@ -1,0 +1,179 @@
+import {
+  checkChoice,
+  checkInteger,
+  checkOptions,
+  ConfigurationError,
+  describe,
+} from '../../base/errors';
+import { key } from '../../base/random';
+import { type Approval, approveBudget, findDataset, type Status, statusOf } from './budgets';
+import { type Entry, entryOf, type HistoryFilter, selectEntries, toCsv } from './history';
+import { reserveQuery } from './queries/admission';
+import { type Answer, answerQuery } from './queries/answer';
+import { checkRows, type Rows } from './queries/table';
+import {
+  ABOUT,
+  checkAbout,
+  type MechanismRequest,
+  type QueryRequest,
+  scheduleOf,
+  type ScheduleRequest,
+  subjectOf,
+} from './requests';
+import { findEntry, type Reservation, reserve, storeAnswer } from './reservation';
+import { allDatasets, updateEntry } from './rows';
+import type { EntryRow } from './schema';
+import { Store } from './store';
+import { checkText } from './text';
+
+export interface Receipt extends Entry {
+  /** Whether the id had been reserved before. A mechanism of your own must then not run again. */
+  readonly repeated: boolean;
+}
+
+export interface Review {
+  decision: 'approve' | 'reject';
+  reviewer: string;
+  note?: string;
+}
+
+export interface LedgerOptions {
+  /** Whether to make the file if there is none. The default is true. */
+  create?: boolean;
+  /** How many milliseconds to wait for another process's lock. The default is 30,000. */
+  timeout?: number;
+}
+
+const EXPORT_VERSION = 1;
+
+/** For this folder alone. */
+export let storeOf: (ledger: Ledger) => Store;
+
+function receiptOf({ row, repeated }: Reservation): Receipt {
+  return { ...entryOf(row), repeated };
+}
+
+/** Budgets, and every release that was charged to them. Many processes may share one file. */
+export class Ledger {
+  readonly #store: Store;
+
+  static {
+    storeOf = (ledger) => ledger.#store;
+  }
+
+  /** Not for direct use: ledgers come from `openLedger`. */
+  constructor(path: string, options: LedgerOptions) {
+    this.#store = new Store(path, options);
+  }
+
+  /** Sets a dataset's budget, once. Repeating the same approval changes nothing. */
+  approve(approval: Approval): Status {
+    return statusOf(approveBudget(this.#store, approval));
+  }
+
+  /** Charges for a mechanism that you will run, or for a query that `release` will answer later. */
+  reserve(request: MechanismRequest | QueryRequest): Receipt {
+    checkOptions('reserve', request, [...ABOUT, 'mechanism', 'delta', 'query']);
+    return receiptOf(reserve(this.#store, checkAbout(request), subjectOf(request)));
+  }
+
+  /** Charges for a fixed list of releases at once, by composing their loss distributions. */
+  schedule(request: ScheduleRequest): Receipt {
+    checkOptions('schedule', request, [...ABOUT, 'delta', 'releases']);
+    return receiptOf(reserve(this.#store, checkAbout(request), scheduleOf(request)));
+  }
+
+  /** Charges for a query, answers it, and stores the answer. A repeat does not read `rows`. */
+  release(request: QueryRequest, rows: Rows): Receipt {
+    checkOptions('release', request, [...ABOUT, 'query']);
+    checkRows(rows);
+    const store = this.#store;
+    const subject = subjectOf({ query: request.query ?? null });
+    const { row, repeated, table } = reserveQuery(store, checkAbout(request), subject, rows);
+    if (row.answer === null) {
+      const answer = answerQuery(JSON.parse(row.request), JSON.parse(row.noise!), table!, key());
+      // The first answer to be committed wins, and callers only ever get what is read back. One
+      // that lost a race or died with its process was seen by nobody, so it cost nothing.
+      storeAnswer(store, row.id, JSON.stringify(answer));
+    }
+    return receiptOf({ row: this.#row(row.id), repeated });
+  }
+
+  /** The entry with this id, and its answer if that has been released. */
+  entry(id: string): Entry {
+    return entryOf(this.#row(id));
+  }
+
+  /** An answer that awaits review, for the reviewer's eyes. */
+  heldAnswer(id: string): Answer {
+    return JSON.parse(this.#held(id).answer!);
+  }
+
+  /** Releases or rejects a held answer, for good. A rejected one stays charged. */
+  review(id: string, review: Review): Entry {
+    checkOptions('review', review, ['decision', 'reviewer', 'note']);
+    const decision = checkChoice('decision', review.decision, ['approve', 'reject']);
+    const reviewer = checkText('reviewer', review.reviewer);
+    const note = review.note === undefined ? null : checkText('note', review.note);
+    return this.#store.write(() => {
+      const state = decision === 'approve' ? 'released' : 'rejected';
+      const changes = { state, reviewer, note, reviewedAt: new Date().toISOString() } as const;
+      return entryOf(updateEntry(this.#store, this.#held(id), changes));
+    });
+  }
+
+  status(dataset: string): Status {
+    return statusOf(findDataset(this.#store, dataset));
+  }
+
+  /** The status of every dataset, by name. */
+  datasets(): Status[] {
+    return allDatasets(this.#store).map(statusOf);
+  }
+
+  /** Entries, oldest first. */
+  history(filter: HistoryFilter = {}): Entry[] {
+    return selectEntries(this.#store, filter).map(entryOf);
+  }
+
+  /** The history as text. JSON also holds the status of the datasets, as of the same moment. */
+  export(format: 'json' | 'csv', filter: HistoryFilter = {}): string {
+    checkChoice('format', format, ['json', 'csv']);
+    if (format === 'csv') return toCsv(selectEntries(this.#store, filter));
+    const contents = this.#store.read(() => {
+      const entries = this.history(filter);
+      const { dataset } = filter;
+      return { datasets: dataset ? [this.status(dataset)] : this.datasets(), entries };
+    });
+    return `${JSON.stringify({ version: EXPORT_VERSION, ...contents }, null, 2)}\n`;
+  }
+
+  close(): void {
+    this.#store.close();
+  }
+
+  #row(id: string): EntryRow {
+    const row = findEntry(this.#store, checkText('id', id));
+    if (row) return row;
+    throw new ConfigurationError(
+      `No release is registered as ${describe(id)}. Register it with ledger.release or ledger.reserve.`,
+    );
+  }
+
+  #held(id: string): EntryRow {
+    const row = this.#row(id);
+    if (row.state === 'held') return row;
+    throw new ConfigurationError(
+      `${describe(id)} is ${row.state}, and only a held answer can be reviewed.`,
+    );
+  }
+}
+
+/** Opens the ledger in the SQLite file at `path`. ':memory:' gives one that is lost on closing. */
+export function openLedger(path: string, options: LedgerOptions = {}): Ledger {
+  checkOptions('openLedger', options, ['create', 'timeout']);
+  const { create = true, timeout = 0 } = options;
+  checkChoice('create', create, [true, false]);
+  checkInteger('timeout', timeout, { min: 0, max: 2 ** 31 - 1 });
+  return new Ledger(checkText('path', path), options);
+}

@@ -1,0 +1,131 @@
+// What a caller asks for, checked and put in the form in which it is stored and compared.
+import { compose, type DpProcess } from '../accounting';
+import { checkProcess } from '../accounting/process';
+import { checkNumber, checkOptions, ConfigurationError, describe } from '../../base/errors';
+import { Amount } from './amounts';
+import { priceOf } from './price';
+import { calibrateQuery, type Noise } from './queries/calibration';
+import { parseQuery, type QueryJSON } from './queries/query';
+import type { EntryRow } from './schema';
+import { checkText } from './text';
+
+/** What every entry says of itself. */
+export interface About {
+  /** Unique in the ledger. */
+  id: string;
+  dataset: string;
+  /** What the guarantee protects, such as 'learner'. It must be the budget's. */
+  unit: string;
+  /** Of the dataset. All versions draw on one budget. */
+  version: string;
+  purpose: string;
+}
+
+export interface QueryRequest extends About {
+  query: QueryJSON;
+}
+
+export interface MechanismRequest extends About {
+  mechanism: DpProcess;
+  /** Charges the mechanism's ε at this δ. A process with no single (ε, δ) needs it. */
+  delta?: number;
+}
+
+export interface ScheduleRequest extends About {
+  /** The δ at which the composition of all the releases is charged. */
+  delta: number;
+  releases: readonly ({ id: string } & ({ query: QueryJSON } | { mechanism: DpProcess }))[];
+}
+
+export interface Built {
+  readonly process: DpProcess;
+  readonly noise?: Noise;
+}
+
+/** `build` and `price` may be slow, so a repeated request calls neither. */
+export interface Subject {
+  readonly kind: EntryRow['kind'];
+  readonly request: string;
+  build(): Built;
+  price(process: DpProcess): Amount;
+}
+
+export const ABOUT = ['id', 'dataset', 'unit', 'version', 'purpose'] as const;
+
+const MAX_SCHEDULED = 10_000;
+
+export function checkAbout(given: About): About {
+  const fields = ABOUT.map((name) => [name, checkText(name, given[name])]);
+  return Object.fromEntries(fields);
+}
+
+export function subjectOf(given: {
+  query?: unknown;
+  mechanism?: unknown;
+  delta?: number;
+}): Subject {
+  const { delta } = given;
+  if ((given.query === undefined) === (given.mechanism === undefined)) {
+    throw new ConfigurationError('A release needs either a query or a mechanism, and not both.');
+  }
+  if (given.mechanism !== undefined) {
+    const process = checkProcess('mechanism', given.mechanism);
+    if (delta !== undefined) checkNumber('delta', delta, { min: 0, below: 1 });
+    return {
+      kind: 'mechanism',
+      request: JSON.stringify({ mechanism: process, delta }),
+      build: () => ({ process }),
+      price: () => priceOf(process, delta),
+    };
+  }
+  if (delta !== undefined) {
+    throw new ConfigurationError("A query's delta goes inside the query, beside its epsilon.");
+  }
+  const query = parseQuery(given.query);
+  return {
+    kind: 'query',
+    request: JSON.stringify(query),
+    build: () => calibrateQuery(query),
+    price: () => new Amount(query.epsilon, query.delta),
+  };
+}
+
+export interface Member extends Subject, Built {
+  readonly id: string;
+}
+
+/** The schedule as one subject. `members` are calibrated once, when first asked for. */
+export function scheduleOf(given: ScheduleRequest): Subject & { members(): Member[] } {
+  const { releases } = given;
+  const delta = checkNumber('delta', given.delta, { min: 0, below: 1 });
+  if (!Array.isArray(releases) || releases.length === 0 || releases.length > MAX_SCHEDULED) {
+    throw new ConfigurationError(
+      `releases must be a list of 1 to ${MAX_SCHEDULED}, got ${describe(releases)}.`,
+    );
+  }
+  const ids = new Set([given.id]);
+  const declared = Array.from(releases, (release) => {
+    checkOptions('a scheduled release', release, ['id', 'query', 'mechanism']);
+    const id = checkText('id', release.id);
+    if (ids.has(id))
+      throw new ConfigurationError(`The schedule uses the id ${describe(id)} twice.`);
+    ids.add(id);
+    return { id, ...subjectOf(release) };
+  });
+
+  // A schedule is mostly one query over and over.
+  const built = new Map<string, Built>();
+  const members = (): Member[] =>
+    declared.map((member) => {
+      if (!built.has(member.request)) built.set(member.request, member.build());
+      return { ...member, ...built.get(member.request)! };
+    });
+  const list = declared.map(({ id, request }) => [id, JSON.parse(request)]);
+  return {
+    kind: 'schedule',
+    request: JSON.stringify({ delta, releases: list }),
+    members,
+    build: () => ({ process: compose(...members().map(({ process }) => process)) }),
+    price: (process) => priceOf(process, delta),
+  };
+}

@@ -1,0 +1,155 @@
+// Registers entries. The check of the budget, the charge and the entry are one transaction.
+import { ConfigurationError, describe } from '../../base/errors';
+import { Amount } from './amounts';
+import { datasetFor, findDataset, spentAfter } from './budgets';
+import type { About, Built, Member, Subject } from './requests';
+import { appendEntry, findEntry, nextSequence, updateEntry } from './rows';
+import type { EntryRow } from './schema';
+import type { Store } from './store';
+
+export interface Reservation {
+  readonly row: EntryRow;
+  /** Whether an earlier call had made it. */
+  readonly repeated: boolean;
+}
+
+type Priced = Pick<Subject, 'kind' | 'request'> & Built & { cost: Amount };
+
+export { findEntry };
+
+function insert(store: Store, about: About, priced: Priced, schedule?: string): EntryRow {
+  const { kind, request, process, noise, cost } = priced;
+  const dataset = datasetFor(store, about);
+  const spent = spentAfter(dataset, about.id, cost);
+  const entry = {
+    sequence: nextSequence(store),
+    id: about.id,
+    dataset: about.dataset,
+    unit: about.unit,
+    version: schedule === undefined ? about.version : null,
+    purpose: about.purpose,
+    kind,
+    request,
+    process: JSON.stringify(process),
+    noise: noise ? JSON.stringify(noise) : null,
+    epsilon: String(cost.epsilon),
+    delta: String(cost.delta),
+    state: schedule === undefined ? 'reserved' : 'scheduled',
+    schedule: schedule ?? null,
+    run: null,
+    binding: null,
+    answer: null,
+    reviewer: null,
+    note: null,
+    reservedAt: new Date().toISOString(),
+    answeredAt: null,
+    reviewedAt: null,
+  } as const;
+  return appendEntry(store, entry, dataset, spent);
+}
+
+function refuse(id: string, difference: string): never {
+  throw new ConfigurationError(
+    `The id ${describe(id)} is already registered with ${difference}. Repeat the request as it was, or choose a new id.`,
+  );
+}
+
+export function checkSame(row: EntryRow, about: About, subject: Subject): void {
+  // A scheduled release learns its version when it is made.
+  for (const name of ['dataset', 'unit', 'purpose', 'version'] as const) {
+    if (row[name] !== null && row[name] !== about[name]) {
+      refuse(row.id, `the ${name} ${describe(row[name])}, not ${describe(about[name])}`);
+    }
+  }
+  // A scheduled mechanism was charged at the schedule's δ, so the request's own plays no part.
+  const same =
+    row.kind === 'mechanism' && subject.kind === 'mechanism' && row.schedule !== null
+      ? row.process === JSON.stringify(subject.build().process)
+      : row.kind === subject.kind && row.request === subject.request;
+  if (!same) refuse(row.id, `a different ${row.kind}`);
+}
+
+function price(subject: Subject): Priced {
+  const built = subject.build();
+  return {
+    kind: subject.kind,
+    request: subject.request,
+    ...built,
+    cost: subject.price(built.process),
+  };
+}
+
+/** Charges for `subject` unless its id is known. A schedule's `members` are entered at no cost. */
+export function reserve(
+  store: Store,
+  about: About,
+  subject: Subject & { members?(): Member[] },
+): Reservation {
+  const isKnown = store.read(() => {
+    datasetFor(store, about);
+    return findEntry(store, about.id) !== undefined;
+  });
+  // Entries are never deleted, so an id that is known here is still known under the lock. Pricing
+  // can take seconds, and is done before the lock is taken.
+  const priced = isKnown ? undefined : price(subject);
+  return store.write(() => {
+    const known = findEntry(store, about.id);
+    if (known) {
+      checkSame(known, about, subject);
+      if (known.state !== 'scheduled') return { row: known, repeated: true };
+      const row = updateEntry(store, known, { state: 'reserved', version: about.version });
+      return { row, repeated: false };
+    }
+    const row = insert(store, about, priced!);
+    for (const member of subject.members?.() ?? []) {
+      if (findEntry(store, member.id)) refuse(member.id, 'no part in this schedule');
+      insert(store, { ...about, id: member.id }, { ...member, cost: new Amount(0, 0) }, about.id);
+    }
+    return { row, repeated: false };
+  });
+}
+
+/** Stores the answer to a reserved query, unless it has one by now. */
+export function storeAnswer(store: Store, id: string, answer: string): void {
+  store.write(() => {
+    const row = findEntry(store, id)!;
+    if (row.state !== 'reserved') return;
+    const state = findDataset(store, row.dataset).review ? 'held' : 'released';
+    updateEntry(store, row, { answer, state, answeredAt: new Date().toISOString() });
+  });
+}
+
+export interface Start {
+  /** Null for a run that keeps no checkpoint. */
+  readonly binding: string | null;
+  readonly resumed: boolean;
+}
+
+/**
+ * Reserves a training run. It is free only when it resumes from a checkpoint whose `binding` has
+ * been paid for. Any other start is a new entry: `id`, then `id#2`, `id#3` and so on.
+ */
+export function reserveRun(
+  store: Store,
+  about: About,
+  subject: Subject,
+  { binding, resumed }: Start,
+): EntryRow {
+  return store.write(() => {
+    // Each start took the first free id, so all of them come before the first that is free now.
+    const starts: EntryRow[] = [];
+    let { id } = about;
+    for (let next = 2, row; (row = findEntry(store, id)); id = `${about.id}#${next++}`) {
+      if (row.run === about.id) starts.push(row);
+      else if (starts.length === 0) break;
+    }
+    const paid = resumed && starts.findLast((start) => start.binding === binding);
+    if (paid) {
+      checkSame(paid, about, subject);
+      return paid;
+    }
+    const { row, repeated } = reserve(store, { ...about, id }, subject);
+    if (repeated) refuse(id, 'no training run');
+    return updateEntry(store, row, { run: about.id, binding });
+  });
+}

@@ -1,0 +1,101 @@
+// What train() needs of the ledger.
+import { createHash } from 'node:crypto';
+import { type DpProcess, processFromJSON, type ProcessJSON } from '../accounting';
+import { BudgetExceededError, checkOptions, ConfigurationError, describe } from '../../base/errors';
+import type { Cost } from './amounts';
+import { datasetFor } from './budgets';
+import { Ledger, storeOf } from './ledger';
+import { priceOfBound } from './price';
+import { ABOUT, type About, checkAbout, subjectOf } from './requests';
+import { findEntry, reserveRun, type Start } from './reservation';
+import type { EntryRow } from './schema';
+
+/** Where a training run is charged. `id` names the run. */
+export interface RunRegistration extends About {
+  ledger: Ledger;
+}
+
+/** The accountant's verdict on a whole run, which the trainer already has. */
+interface RunPrice {
+  readonly process: DpProcess;
+  readonly epsilon: number;
+  readonly delta: number;
+  readonly failureProbability: number;
+  /** Whether a refusal must not show the price. */
+  readonly secret: boolean;
+}
+
+export interface Charge {
+  /** `spent` is the dataset's, over all its entries. */
+  readonly entry: { readonly dataset: string; readonly id: string; readonly spent: Cost };
+  /** Present if a schedule paid. `part` is its price, and how many of its runs have begun. */
+  readonly schedule?: {
+    readonly process: ProcessJSON;
+    readonly part: Cost & { ids: string[]; runs: number; failureProbability: number };
+  };
+}
+
+export function checkRegistration(registration: RunRegistration): void {
+  checkOptions('ledger', registration, ['ledger', ...ABOUT]);
+  const { ledger } = registration;
+  if (!(ledger instanceof Ledger)) {
+    throw new ConfigurationError(
+      `ledger.ledger must come from openLedger, got ${describe(ledger)}.`,
+    );
+  }
+  datasetFor(storeOf(ledger), checkAbout(registration));
+}
+
+/** Whether the run's id is a member of a schedule that has yet to be drawn on. */
+export function isScheduled({ ledger, id }: RunRegistration): boolean {
+  return findEntry(storeOf(ledger), id)?.state === 'scheduled';
+}
+
+/** Whether the run's dataset, in this very ledger, was charged for `entry`. */
+export function holdsEntry(
+  { ledger, dataset }: RunRegistration,
+  entry: { id: string; process: ProcessJSON } | undefined,
+): boolean {
+  const row = entry && findEntry(storeOf(ledger), entry.id);
+  return row?.dataset === dataset && row.process === JSON.stringify(entry!.process);
+}
+
+function scheduleOf(ledger: Ledger, id: string): Charge['schedule'] {
+  const { dataset, sequence, reservedAt, cost, process } = ledger.entry(id);
+  const later = ledger.history({ dataset, after: sequence });
+  const runs = later.filter(({ schedule, run }) => schedule === id && run !== undefined).length;
+  // Another ledger may use the same names.
+  const name = createHash('sha256').update(JSON.stringify([dataset, id, reservedAt]));
+  const failureProbability = processFromJSON(process).failureProbability();
+  return {
+    process,
+    part: { ids: [name.digest('hex').slice(0, 16)], runs, ...cost, failureProbability },
+  };
+}
+
+export function chargeRun(
+  registration: RunRegistration,
+  { process, epsilon, delta, failureProbability, secret }: RunPrice,
+  start: Start,
+): Charge {
+  const { ledger, dataset } = registration;
+  const subject = {
+    ...subjectOf({ mechanism: process, delta }),
+    price: () => priceOfBound(epsilon, delta, failureProbability),
+  };
+  let row: EntryRow;
+  try {
+    row = reserveRun(storeOf(ledger), checkAbout(registration), subject, start);
+  } catch (error) {
+    if (!secret || !(error instanceof BudgetExceededError)) throw error;
+    const left = ledger.status(dataset).remaining;
+    // The cause has the price in it.
+    throw new BudgetExceededError(
+      `${describe(registration.id)} costs more than the ε = ${left.epsilon}, δ = ${left.delta} that ${describe(dataset)} has remaining. Nothing was charged. Give privacy.epsilon alone, or declare datasetSize, to know the price beforehand.`,
+    );
+  }
+  return {
+    entry: { dataset, id: row.id, spent: ledger.status(dataset).spent },
+    ...(row.schedule !== null && { schedule: scheduleOf(ledger, row.schedule) }),
+  };
+}

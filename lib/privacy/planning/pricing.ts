@@ -1,0 +1,194 @@
+import {
+  type CalibrationOptions,
+  type DpProcess,
+  type ProcessJSON,
+  type Settings,
+  calibrate,
+  calibrateAsync,
+  epsilonBudget,
+  processFromJSON,
+} from '../accounting';
+import { raisedLoss } from '../accounting/basic';
+import { differenceDown, sumUp } from '../../base/numerics/rounding';
+import { resolveSettings } from '../accounting/settings';
+import { type Task, perform } from '../accounting/task';
+import { AccountingError, BudgetExceededError, CalibrationError } from '../../base/errors';
+import { Decimal, numberBelow } from '../ledger/amounts';
+import type { StrategyName } from '../strategies';
+import type { CheckedPrivacy } from './privacy';
+import type { Request } from './request';
+import type { Family, SamplingParameters, Scheme } from './schemes';
+
+/** A run with its guarantee, as plain data. The sampler and the noise are made from this alone. */
+export interface Pricing {
+  /** Of the steps and the count together. */
+  readonly epsilon: number;
+  readonly delta: number;
+  readonly noiseMultiplier: number;
+  readonly steps: number;
+  /** The steps that were asked for. It exceeds `steps` where the budget ends the run. */
+  readonly requestedSteps: number;
+  readonly expectedBatchSize: number;
+  readonly sampling: SamplingParameters;
+  readonly strategy?: StrategyName;
+  /** The steps alone. */
+  readonly process: ProcessJSON;
+  /** The pure ε of the noisy count that the run was planned for, if it pays for one. */
+  readonly countEpsilon?: number;
+  /** The probability that a Monte Carlo bound behind ε is wrong, or 0 where there is none. */
+  readonly failureProbability: number;
+  readonly accountantSettings: Settings;
+}
+
+const NOISE_RANGE = { min: 0.05, max: 1e5 };
+
+/** What the steps may spend, and how that is measured. */
+type Allowance = Pick<CheckedPrivacy, 'epsilon' | 'delta' | 'noiseMultiplier' | 'clipping'> & {
+  readonly settings: Settings;
+};
+
+/** The most of δ that the chance of a wrong Monte Carlo bound may take. */
+const FAILURE_SHARE = 0.1;
+
+/** All that a run releases: its steps, and the count that they were planned for. */
+export function wholeProcess({ process, countEpsilon }: Pricing): DpProcess {
+  const steps = processFromJSON(process);
+  return countEpsilon === undefined ? steps : steps.compose(raisedLoss(countEpsilon));
+}
+
+function epsilonOf(process: DpProcess, delta: number, settings?: Settings): Task<number> {
+  return perform({
+    sync: () => process.epsilonAt(delta, settings),
+    async: (control) => process.epsilonAtAsync(delta, { ...settings, ...control }),
+  });
+}
+
+/** The one of `processes` that has the largest ε. */
+export function* worstOf(
+  processes: DpProcess[],
+  delta: number,
+  settings?: Settings,
+): Task<{ process: DpProcess; epsilon: number }> {
+  const bounds = [];
+  for (const process of processes) {
+    bounds.push({ process, epsilon: yield* epsilonOf(process, delta, settings) });
+  }
+  return bounds.reduce((worst, next) => (next.epsilon > worst.epsilon ? next : worst));
+}
+
+function* solve(
+  { epsilon = 0, delta, settings }: Allowance,
+  processAt: (param: number) => DpProcess,
+  range: CalibrationOptions,
+): Task<number> {
+  const budget = epsilonBudget(epsilon, delta);
+  const { param } = yield* perform({
+    sync: () => calibrate(budget, processAt, range, settings),
+    async: (control) => calibrateAsync(budget, processAt, range, { ...settings, ...control }),
+  });
+  return param;
+}
+
+function* isWithin(process: DpProcess, { epsilon = 0, delta, settings }: Allowance): Task<boolean> {
+  try {
+    return (yield* epsilonOf(process, delta, settings)) <= epsilon;
+  } catch (refusal) {
+    if (refusal instanceof AccountingError) return false;
+    throw refusal;
+  }
+}
+
+function* leastNoise(family: Family, steps: number, allowance: Allowance): Task<number> {
+  const { epsilon, delta, clipping } = allowance;
+  try {
+    return yield* solve(allowance, (sigma) => family(sigma, steps), NOISE_RANGE);
+  } catch (cause) {
+    if (!(cause instanceof CalibrationError)) throw cause;
+    const { min } = NOISE_RANGE;
+    if (yield* isWithin(family(min, steps), allowance)) return min;
+    const remedy =
+      clipping.kind === 'adaptive'
+        ? 'The counts of adaptive clipping cost privacy however large the noise on the gradients ' +
+          'is: raise clipping.fractionNoiseStd or the budget.'
+        : 'Raise epsilon or delta, or shorten the run.';
+    throw new CalibrationError(
+      `No noise multiplier was found that gives ε ≤ ${epsilon} at δ = ${delta} over ${steps} ` +
+        `steps. ${remedy} ${cause.message}`,
+      { cause },
+    );
+  }
+}
+
+/** The most steps that stay within the budget, settled before the first so that none can pass it. */
+function* mostSteps(scheme: Scheme, family: Family, allowance: Allowance): Task<number> {
+  const { epsilon = 0, delta, noiseMultiplier = 0, settings } = allowance;
+  const processAt = (steps: number): DpProcess => family(noiseMultiplier, steps);
+  const whole = yield* epsilonOf(processAt(scheme.steps), delta, settings);
+  if (whole <= epsilon) return scheme.steps;
+  const byStep = scheme.sampling.kind === 'poisson';
+  const least = byStep ? yield* epsilonOf(processAt(1), delta, settings) : whole;
+  if (least <= epsilon) {
+    return yield* solve(allowance, processAt, { min: 1, max: scheme.steps, integer: true });
+  }
+  const what = byStep ? 'One step' : 'This run is priced as a whole, and';
+  throw new BudgetExceededError(
+    `${what} costs ε = ${least} at noiseMultiplier ${noiseMultiplier}, over the budget of ` +
+      `${epsilon}. Raise the noise or the budget, or leave noiseMultiplier out to have it calibrated.`,
+  );
+}
+
+/** The budget, less what the count and the chance of a wrong bound take of it. */
+function allowanceOf({ families, steps }: Scheme, request: Request): Allowance {
+  const { privacy, countEpsilon = 0, failureWithinDelta } = request;
+  const epsilon = privacy.epsilon && differenceDown(privacy.epsilon, countEpsilon);
+  const whole = { ...privacy, epsilon, settings: resolveSettings('plan') };
+  const { noiseMultiplier = 1, delta } = privacy;
+  if (!failureWithinDelta || !families[0](noiseMultiplier, steps).failureProbability())
+    return whole;
+  // In decimals, as a ledger will add the two up again.
+  const share = numberBelow(Decimal(delta).times(FAILURE_SHARE));
+  const mcFailureProbability = Math.min(whole.settings.mcFailureProbability, share);
+  return {
+    ...whole,
+    delta: numberBelow(Decimal(delta).minus(mcFailureProbability)),
+    settings: { ...whole.settings, mcFailureProbability },
+  };
+}
+
+/** Settles the noise multiplier and the number of steps, and bounds ε for exactly those. */
+export function* price(scheme: Scheme, request: Request): Task<Pricing> {
+  const { privacy, countEpsilon } = request;
+  const allowance = allowanceOf(scheme, request);
+  const { delta, settings } = allowance;
+  let { steps } = scheme;
+  let noiseMultiplier = privacy.noiseMultiplier ?? 0;
+  for (const family of scheme.families) {
+    if (privacy.noiseMultiplier === undefined) {
+      noiseMultiplier = Math.max(noiseMultiplier, yield* leastNoise(family, steps, allowance));
+    } else if (privacy.epsilon !== undefined) {
+      steps = Math.min(steps, yield* mostSteps(scheme, family, allowance));
+    }
+  }
+  const processes = scheme.families.map((family) => family(noiseMultiplier, steps));
+  const { process, epsilon } = yield* worstOf(processes, delta, settings);
+  const failureProbability = process.failureProbability(settings);
+  // A search that follows random draws proves only that its result is within the budget. With Monte
+  // Carlo, the lower figure comes from the very draws that chose σ, and no union bound covers it.
+  // With a noisy count, another count would have given another.
+  const searched =
+    privacy.noiseMultiplier === undefined && (failureProbability > 0 || countEpsilon !== undefined);
+  return {
+    epsilon: Math.max(sumUp(epsilon, countEpsilon ?? 0), searched ? privacy.epsilon! : 0),
+    delta,
+    noiseMultiplier,
+    steps,
+    requestedSteps: scheme.steps,
+    expectedBatchSize: scheme.expectedBatchSize,
+    sampling: scheme.sampling,
+    strategy: scheme.strategy?.recipe.name,
+    process: process.toJSON(),
+    countEpsilon,
+    failureProbability,
+    accountantSettings: settings,
+  };
+}

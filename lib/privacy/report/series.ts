@@ -1,0 +1,123 @@
+// A run's place among the others on the same data.
+import { type ProcessJSON, processFromJSON } from '../accounting';
+import type { Task } from '../accounting/task';
+import { ConfigurationError } from '../../base/errors';
+import { Plan } from '../../training/plan/plan';
+import { type Pricing, wholeProcess, worstOf } from '../planning/pricing';
+import { atNearbySizes } from '../planning/truncation';
+import type { Report } from './report';
+import { type Spent, readReport } from './spent';
+import { type DeclaredList, type Guarantee, type Part, distinct, includes } from './total';
+
+export interface SeriesOptions {
+  /** The report of the last run on this data. The new report's `total` then covers them all. */
+  after?: Report;
+  /** Declares the later runs now, in order, so that they compose more tightly than by summing. */
+  followedBy?: readonly Plan[];
+}
+
+export interface Series {
+  readonly after?: Spent;
+  readonly declared?: { readonly processes: ProcessJSON[]; readonly datasetSizes: number[] };
+}
+
+export function checkSeries({ after, followedBy }: SeriesOptions, unit: Report['unit']): Series {
+  if (after === undefined) {
+    if (followedBy === undefined) return {};
+    if (!Array.isArray(followedBy) || !followedBy.every((next) => next instanceof Plan)) {
+      throw new ConfigurationError('privacy.followedBy must be a list of results of plan().');
+    }
+    const processes = followedBy.map(({ process }) => process.toJSON());
+    return { declared: { processes, datasetSizes: followedBy.map(Plan.datasetSizeOf) } };
+  }
+  if (followedBy !== undefined) {
+    throw new ConfigurationError(
+      'Only the first run can have privacy.followedBy: runs must be declared before any begins.',
+    );
+  }
+  const spent = readReport(after);
+  if (spent.unit !== unit) {
+    throw new ConfigurationError(
+      `The earlier run protects each ${spent.unit} and this one each ${unit}, so their ` +
+        'guarantees cannot be added.',
+    );
+  }
+  return { after: spent };
+}
+
+export interface Place {
+  /** The earlier runs that this one is summed with. */
+  readonly others: readonly Part[];
+  /** This run, or the declared list up to it. */
+  readonly own: Part;
+  readonly list?: DeclaredList;
+  readonly followedBy?: readonly ProcessJSON[];
+}
+
+function* composed(
+  [first, ...rest]: readonly ProcessJSON[],
+  delta: number,
+): Task<{ guarantee: Guarantee; process: ProcessJSON }> {
+  const all = processFromJSON(first).compose(...rest.map(processFromJSON));
+  const { process, epsilon } = yield* worstOf(atNearbySizes(all), delta);
+  const failureProbability = process.failureProbability();
+  return { guarantee: { epsilon, delta, failureProbability }, process: process.toJSON() };
+}
+
+/**
+ * The parts of `spent`, for a run that is not on its list. The choice to leave a list can follow its
+ * outputs, so the whole of it stays charged, at the δ that it began with.
+ */
+function* closed({ parts, list, followedBy }: Spent): Task<readonly Part[]> {
+  const last = parts[parts.length - 1];
+  if (!list || (followedBy.length === 0 && list.delta === last.delta)) return parts;
+  const { guarantee } = yield* composed([list.process, ...followedBy], list.delta);
+  return parts.with(-1, { ...last, ...guarantee });
+}
+
+/** The one of `earlier` that has declared a next run, if any has. */
+export function openList(earlier: readonly Spent[]): Spent | undefined {
+  return earlier.findLast((spent) => {
+    // A list is over once a run has been added to it from outside.
+    const counted = (other: Spent): boolean =>
+      other !== spent && other.parts.some((part) => includes(part, spent.parts.at(-1)!));
+    return spent.followedBy.length > 0 && !earlier.some(counted);
+  });
+}
+
+/**
+ * Composing privacy loss distributions needs the list of mechanisms to be independent of their
+ * outputs. So it is used only for a run that is, to the digit, the next one declared.
+ */
+export function* placeAfter(
+  earlier: readonly Spent[],
+  declared: Series['declared'],
+  pricing: Pricing,
+  id: string,
+): Task<Place> {
+  const { epsilon, delta, failureProbability } = pricing;
+  const process = wholeProcess(pricing).toJSON();
+  const open = declared ? undefined : openList(earlier);
+  const onList = JSON.stringify(open?.followedBy[0]) === JSON.stringify(process) ? open : undefined;
+  const parts: Part[] = [];
+  for (const spent of earlier) {
+    parts.push(...(spent === onList ? spent.parts.slice(0, -1) : yield* closed(spent)));
+  }
+  const others = distinct(parts);
+
+  if (onList) {
+    const [before, list] = [onList.parts.at(-1)!, onList.list!];
+    const soFar = yield* composed([list.process, process], delta);
+    const rest = onList.followedBy.slice(1);
+    return {
+      others,
+      own: { ids: [...before.ids, id], runs: before.runs + 1, ...soFar.guarantee },
+      list: { ...list, process: soFar.process, datasetSizes: list.datasetSizes.slice(1) },
+      followedBy: rest.length > 0 ? rest : undefined,
+    };
+  }
+  const own = { ids: [id], runs: 1, epsilon, delta, failureProbability };
+  if (!declared) return { others, own };
+  const { processes: followedBy, datasetSizes } = declared;
+  return { others, own, list: { process, delta, datasetSizes }, followedBy };
+}

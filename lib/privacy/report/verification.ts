@@ -1,0 +1,135 @@
+import { z } from 'zod';
+import { type Overrides, processFromJSON } from '../accounting';
+import { FormatError } from '../../base/errors';
+import { caveatsOf } from './caveats';
+import { sumOf } from './total';
+
+/** The same bound can differ in its last digits between processors. */
+const TOLERANCE = 1e-9;
+
+const claim = z.looseObject({
+  // JSON writes an infinite ε as null.
+  epsilon: z.number().min(0).nullable(),
+  delta: z.number().min(0),
+  process: z.unknown().optional(),
+});
+
+const marks = {
+  seeded: z.boolean().optional(),
+  unsafeStatistics: z.boolean().optional(),
+  generator: z.string().optional(),
+  treatedAsPublic: z.array(z.string()).optional(),
+};
+const part = claim.extend({ failureProbability: z.number() });
+
+const reportShape = claim.extend({
+  ...marks,
+  version: z.literal(1),
+  process: z.looseObject({}),
+  accountantSettings: z.looseObject({}).optional(),
+  monteCarlo: z.looseObject({ failureProbability: z.number() }).optional(),
+  noiseMultiplier: z.number().optional(),
+  steps: z.number().optional(),
+  plannedSteps: z.number().optional(),
+  sampling: z.looseObject({ kind: z.string() }).optional(),
+  datasetSizeFrom: z.string().optional(),
+  countEpsilon: z.number().optional(),
+  tabular: z.looseObject({ draftSchema: z.boolean() }).optional(),
+  total: part.extend({ ...marks, parts: z.array(part).min(1).optional() }).optional(),
+});
+type StoredReport = z.infer<typeof reportShape>;
+
+export interface Verification {
+  readonly verified: boolean;
+  readonly claimed: number;
+  readonly recomputed: number;
+  readonly delta: number;
+  /** Why the report does not hold. */
+  readonly faults: string[];
+  /** What the report itself admits, that no ε covers. */
+  readonly warnings: string[];
+}
+
+/** Every number under the name `field`, at any depth. */
+function valuesOf(data: unknown, field: string): number[] {
+  if (typeof data !== 'object' || data === null) return [];
+  return Object.entries(data).flatMap(([name, value]) =>
+    name === field && typeof value === 'number' ? [value] : valuesOf(value, field),
+  );
+}
+
+/** A sound ε for some other run proves nothing, so the stated settings must be the process's. */
+function mismatches(report: StoredReport): string[] {
+  const { process, noiseMultiplier, sampling, steps = 0, plannedSteps = 0 } = report;
+  const stated = Object.entries({ noiseMultiplier, ...sampling });
+  const faults = stated.flatMap(([field, value]) => {
+    const priced = valuesOf(process, field);
+    const differs = typeof value === 'number' && priced.some((other) => other !== value);
+    return differs ? [`it states ${field} ${value}, but its process has ${priced[0]}`] : [];
+  });
+  if (noiseMultiplier && valuesOf(process, 'noiseMultiplier').length === 0) {
+    faults.push('it states a noiseMultiplier, but its process has none');
+  }
+  const horizons = ['count', 'steps', 't'].flatMap((field) => valuesOf(process, field));
+  const [taken, paid] = [Math.max(steps, plannedSteps), Math.max(1, ...horizons)];
+  if (taken > paid) faults.push(`it states ${taken} steps, but its process covers ${paid}`);
+  return faults;
+}
+
+/** A noisy count is in the process, unless an earlier run in the total paid for it. */
+function countFaults({ process, datasetSizeFrom, countEpsilon, total }: StoredReport): string[] {
+  const { data } = processFromJSON(process);
+  const terms = data.kind === 'composition' ? data.terms : [];
+  const paid = terms
+    .map((term) => term.process)
+    .find((each) => each.kind === 'raisedLoss')?.epsilon;
+  const owed = countEpsilon !== undefined || (datasetSizeFrom === 'noisy' && !total);
+  return owed && !(paid && paid === countEpsilon)
+    ? ['its process does not pay for its noisy count']
+    : [];
+}
+
+function isBelowParts({ epsilon, delta, parts }: NonNullable<StoredReport['total']>): boolean {
+  if (!parts) return false;
+  const sum = sumOf(parts.map((each) => ({ ...each, epsilon: each.epsilon ?? Infinity })));
+  return (
+    (epsilon ?? Infinity) * (1 + TOLERANCE) < sum.epsilon || delta * (1 + TOLERANCE) < sum.delta
+  );
+}
+
+export function verifyReport(json: unknown, source: string): Verification {
+  const { data: report, error } = reportShape.safeParse(json);
+  if (error) {
+    const [{ path, message }] = error.issues;
+    throw new FormatError(`${source} is not a version 1 report: ${path.join('.')}: ${message}.`);
+  }
+  const settings = report.accountantSettings as Overrides | undefined;
+  const faults: string[] = [];
+  function check(what: string, given: z.infer<typeof claim>, failureProbability = 0): number {
+    const process = processFromJSON(given.process);
+    const epsilon = process.epsilonAt(given.delta, settings);
+    if (epsilon > (given.epsilon ?? Infinity) * (1 + TOLERANCE)) {
+      faults.push(`it claims ${what} = ${given.epsilon}, but its process gives ${epsilon}`);
+    }
+    if (process.failureProbability(settings) > failureProbability * (1 + TOLERANCE)) {
+      faults.push(`its Monte Carlo bound on ${what} has less confidence than it states`);
+    }
+    return epsilon;
+  }
+
+  const { total, delta } = report;
+  const claimed = report.epsilon ?? Infinity;
+  const recomputed = check('ε', report, report.monteCarlo?.failureProbability);
+  faults.push(...mismatches(report), ...countFaults(report));
+  if (total?.process) check('a total ε', total, total.failureProbability);
+  else if (total && ((total.epsilon ?? Infinity) < claimed || total.delta < delta)) {
+    faults.push('its total over several runs is below the cost of this run alone');
+  }
+  if (total && isBelowParts(total)) faults.push('its total is below the sum of its parts');
+  const warnings = [
+    claimed === Infinity && 'The run had no noise, and guarantees nothing.',
+    ...caveatsOf(report),
+    total && !total.process && "The total is a sum: verify the earlier runs' reports too.",
+  ].filter((warning) => typeof warning === 'string');
+  return { verified: faults.length === 0, claimed, recomputed, delta, faults, warnings };
+}

@@ -1,0 +1,59 @@
+import { dpsgd } from '../../privacy/accounting';
+import { checkNumber, checkOptions } from '../../base/errors';
+import { errorOf } from './error';
+import { checkGame, checkSigma, type Game, GAME_OPTIONS, type GameOptions } from './game';
+import { responseOf } from './response';
+
+/** The expectations of the game when every subject responds best. */
+export interface Payoffs {
+  readonly shareRate: number;
+  /** The analyst's squared error. */
+  readonly error: number;
+  /** The estimate minus the population value. It is 0 without `correlation`. */
+  readonly bias: number;
+  /** A subject's utility. */
+  readonly utility: number;
+  /** `utility` minus `error`. */
+  readonly welfare: number;
+}
+
+export interface Outcome extends Payoffs {
+  readonly sigma: number;
+  /** The accountant's. Under central trust it holds when there are at least `reports` reports. */
+  readonly epsilon: number;
+  /** sensitivity·√(2 ln(1.25/δ))/σ, which is proved only where it is below 1. */
+  readonly classicalEpsilon: number;
+  readonly delta: number;
+  /** The expected number of reports. */
+  readonly reports: number;
+}
+
+export function checkDelta(delta: unknown = 1e-5): number {
+  return checkNumber('delta', delta, { above: 0, below: 1 });
+}
+
+export function outcomeOf(game: Game, sigma: number, delta: number): Outcome {
+  const response = responseOf(game, sigma);
+  const { shareRate, utility } = response;
+  const { error, bias } = errorOf(game, response, sigma);
+  const reports = game.subjects * shareRate;
+  const sensitivity = game.spread / (game.trust === 'local' ? 1 : Math.max(1, reports));
+  return {
+    sigma,
+    epsilon: dpsgd.gaussian(sigma / sensitivity).epsilonAt(delta),
+    classicalEpsilon: (sensitivity * Math.sqrt(2 * Math.log(1.25 / delta))) / sigma,
+    delta,
+    shareRate,
+    reports,
+    error,
+    bias,
+    utility,
+    welfare: utility - error,
+  };
+}
+
+/** The outcome of the game at the noise scale `sigma`. */
+export function outcomeAt(options: GameOptions & { sigma: number; delta?: number }): Outcome {
+  checkOptions('outcomeAt', options, [...GAME_OPTIONS, 'sigma', 'delta']);
+  return outcomeOf(checkGame(options), checkSigma(options.sigma), checkDelta(options.delta));
+}

@@ -1,0 +1,177 @@
+/** The kernels of our backends. Each call is lowered and compiled once for its shapes and attributes. */
+import * as tf from '@tensorflow/tfjs';
+import { LRUCache } from 'lru-cache';
+import { indicesInRange } from '../../compiler/graph/indexing';
+import { hasLowering, lower, makesPatches } from '../lowering';
+import { input, sizeOf } from '../../compiler/graph/node';
+import type { Node, Spec } from '../../compiler/graph/node';
+import { inOrder } from '../../compiler/graph/traversal';
+import { compile } from '../../compiler/program/compiler';
+import type { Program } from '../../compiler/program/compiler';
+import type { Device, DeviceBackend } from './device';
+
+/** Kernels that only relabel a tensor, which the plain backend does without reading it. */
+const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);
+/** The inputs of convolutions and pools that hold one entry an image. */
+const IMAGES = new Set(['x', 'dy', 'input', 'output']);
+/** A convolution takes as many images at once as fill about this much, which a core's cache holds. */
+const CHUNK_BYTES = 2 ** 19;
+
+/** Returns undefined to leave the call to the plain kernel. */
+type Runner = (
+  backend: DeviceBackend,
+  inputs: tf.NamedTensorInfoMap,
+) => tf.TensorInfo | tf.TensorInfo[] | undefined;
+
+const decline: Runner = () => undefined;
+
+function nodesFor(specs: [string, Spec][]): Record<string, Node> {
+  return Object.fromEntries(specs.map(([name, spec]) => [name, input(spec)]));
+}
+
+function wholeRunner(
+  device: Device,
+  kernel: string,
+  specs: [string, Spec][],
+  attrs: tf.NamedAttrMap | undefined,
+): Runner {
+  const nodes = nodesFor(specs);
+  const lowered = lower(kernel, nodes, attrs);
+  if (!lowered) return decline;
+  const names = Object.keys(nodes);
+
+  if (!Array.isArray(lowered)) {
+    const source = lowered.op === 'reshape' ? lowered.inputs[0] : lowered;
+    const same = names.find((name) => nodes[name] === source);
+    if (same !== undefined) {
+      return (backend, inputs) => {
+        const { dataId, dtype } = inputs[same] as tf.TensorInfo;
+        backend.incRef(dataId);
+        return { dataId, dtype, shape: [...lowered.shape] };
+      };
+    }
+  }
+
+  const outputs = [lowered].flat();
+  const inRange = indicesInRange(inOrder(outputs));
+  const stacked = inRange ? [...outputs, inRange] : outputs;
+  const program = compile(
+    { shared: Object.values(nodes), sliced: [], stacked, summed: [] },
+    device,
+  );
+  return (backend, inputs) => {
+    const results = backend.run(
+      program,
+      names.map((name) => inputs[name] as tf.TensorInfo),
+    );
+    if (inRange) {
+      const valid = backend.words(results[outputs.length])[0] === 1;
+      for (const { dataId } of results.splice(valid ? outputs.length : 0))
+        backend.disposeData(dataId);
+      if (!valid) return undefined;
+    }
+    return Array.isArray(lowered) ? results : results[0];
+  };
+}
+
+/** Runs a convolution or pool on a few images at a time, so that its patches never fill memory. */
+function chunkedRunner(
+  device: Device,
+  kernel: string,
+  specs: [string, Spec][],
+  attrs: tf.NamedAttrMap | undefined,
+): Runner {
+  const images = specs.filter(([name]) => IMAGES.has(name));
+  const others = specs.filter(([name]) => !IMAGES.has(name));
+  const [count] = images[0][1].shape;
+  const perImageBias = others.some(([name, { shape }]) => name !== 'filter' && shape.length > 3);
+  if (count < 2 || perImageBias || images.some(([, { shape }]) => shape[0] !== count)) {
+    return wholeRunner(device, kernel, specs, attrs);
+  }
+
+  const compileFor = (size: number): Program | undefined => {
+    const shared = nodesFor(others);
+    const sliced = nodesFor(
+      images.map(([name, { shape, dtype }]) => [name, { shape: shape.with(0, size), dtype }]),
+    );
+    const result = lower(kernel, { ...shared, ...sliced }, attrs) as Node | undefined;
+    if (!result) return undefined;
+    const outputs = kernel.includes('BackpropFilter')
+      ? { stacked: [], summed: [result] }
+      : { stacked: [result], summed: [] };
+    return compile(
+      { shared: Object.values(shared), sliced: Object.values(sliced), ...outputs },
+      device,
+    );
+  };
+  const single = compileFor(1);
+  if (!single) return decline;
+  // A large filter is worth reading only for many images at once.
+  const { shared, summed } = single.graph;
+  const budget = Math.max(
+    device.chunkBytes ?? CHUNK_BYTES,
+    ...[...shared, ...summed].map(({ shape }) => 4 * sizeOf(shape)),
+  );
+  const chunkSize = Math.min(count, Math.ceil(budget / Math.max(1, single.scratchBytes)));
+  const program = compileFor(chunkSize) as Program;
+  const names = [...others, ...images].map(([name]) => name);
+  return (backend, inputs) =>
+    backend.run(
+      program,
+      names.map((name) => inputs[name] as tf.TensorInfo),
+      count,
+      chunkSize,
+    )[0];
+}
+
+function runnerFor(
+  runners: LRUCache<string, Runner>,
+  backend: DeviceBackend,
+  kernel: string,
+  inputs: tf.NamedTensorInfoMap,
+  attrs: tf.NamedAttrMap | undefined,
+): Runner {
+  let key = kernel;
+  for (const name in inputs) key += `|${name}:${inputs[name]?.dtype}:${inputs[name]?.shape.join()}`;
+  for (const name in attrs)
+    key += Array.isArray(attrs[name])
+      ? `|${name}[${attrs[name].join()}]`
+      : `|${name}=${attrs[name]}`;
+  let runner = runners.get(key);
+  if (!runner) {
+    const specs = Object.entries(inputs).filter((entry): entry is [string, tf.TensorInfo] =>
+      Boolean(entry[1]),
+    );
+    runner = (makesPatches(kernel) ? chunkedRunner : wholeRunner)(
+      backend.programDevice,
+      kernel,
+      specs,
+      attrs,
+    );
+    runners.set(key, runner);
+  }
+  return runner;
+}
+
+/** Gives a backend every kernel that the plain one has, and falls back on that one. */
+export function registerKernels(backendName: string): void {
+  const runners = new LRUCache<string, Runner>({ max: 4096 });
+  for (const { kernelName, kernelFunc: plain } of tf.getKernelsForBackend('cpu')) {
+    const lowers = hasLowering(kernelName);
+    const kernelFunc: tf.KernelFunc = (call) => {
+      const backend = call.backend as DeviceBackend;
+      const result = lowers
+        ? runnerFor(runners, backend, kernelName, call.inputs, call.attrs)(backend, call.inputs)
+        : undefined;
+      if (result) return result;
+      // The ragged kernels take lists of tensors under one name.
+      for (const input of Object.values(call.inputs).flat()) if (input) backend.lend(input);
+      return plain(call);
+    };
+    tf.registerKernel({
+      kernelName,
+      backendName,
+      kernelFunc: RELABELLING.has(kernelName) ? plain : kernelFunc,
+    });
+  }
+}

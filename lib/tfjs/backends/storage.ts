@@ -1,0 +1,136 @@
+import * as tf from '@tensorflow/tfjs';
+import { sizeOf } from '../../compiler/graph/node';
+import type { Spec } from '../../compiler/graph/node';
+import { device } from '../../compiler/devices/cpu';
+import type { Words } from '../../compiler/devices/cpu';
+import type { Program } from '../../compiler/program/compiler';
+import type { Device, DeviceBackend } from './device';
+import { Pool } from './pool';
+import type { Block } from './pool';
+
+export const NATIVE = 'native';
+
+export interface Stored {
+  values: tf.TypedArray;
+  dtype: tf.DataType;
+  refCount: number;
+  /** Set while nothing but this entry refers to the memory of `values`. */
+  block?: Block;
+}
+
+/** What we use of TensorFlow.js's plain backend, whose class the package does not export. */
+export interface PlainBackend extends tf.KernelBackend {
+  data: tf.DataStorage<Stored>;
+  firstUse: boolean;
+}
+
+export const PlainBackend = tf.findBackendFactory('cpu')().constructor as new () => PlainBackend;
+
+/** Stores tensors as the plain backend does, so that any of its kernels can run on them. */
+export class NativeBackend extends PlainBackend implements DeviceBackend {
+  private readonly pool = new Pool();
+  // The plain backend's first use prints advice to install another.
+  override firstUse = false;
+
+  get programDevice(): Device {
+    return device();
+  }
+
+  /** A tensor with any content, and its memory for the caller to fill. */
+  allocate({ shape, dtype }: Spec): [tf.TensorInfo, Words] {
+    const size = sizeOf(shape);
+    const block = this.pool.take(size);
+    const values = new (dtype === 'int32' ? Int32Array : Float32Array)(
+      block.buffer,
+      block.byteOffset,
+      size,
+    );
+    const dataId = {};
+    this.data.set(dataId, { values, dtype, refCount: 1, block });
+    return [{ dataId, shape: [...shape], dtype }, values];
+  }
+
+  /** A tensor's elements as the device takes them. The array must not be kept. */
+  words({ dataId, dtype }: tf.TensorInfo): Words {
+    const { values } = this.data.get(dataId);
+    const Type = dtype === 'int32' ? Int32Array : Float32Array;
+    return values[Symbol.toStringTag] === Type.name ? (values as Words) : new Type(values);
+  }
+
+  /** Readies a tensor for a plain kernel, which may keep a reference to its memory. */
+  lend({ dataId }: tf.TensorInfo): void {
+    const stored = this.data.get(dataId);
+    if (stored.block && stored.dtype === 'bool') stored.values = new Uint8Array(stored.values);
+    stored.block = undefined;
+  }
+
+  /**
+   * Runs a program over a batch of `count`, in chunks of `chunkSize`. `inputs` are the graph's
+   * shared and then its sliced ones; the results are its stacked and then its summed outputs.
+   */
+  run(
+    { graph, handle }: Program,
+    inputs: readonly tf.TensorInfo[],
+    count: number = 1,
+    chunkSize: number = 1,
+  ): tf.TensorInfo[] {
+    const buffers = inputs.map((input) => this.words(input));
+    const results: tf.TensorInfo[] = [];
+    const add = (spec: Spec): void => {
+      const [info, words] = this.allocate(spec);
+      results.push(info);
+      buffers.push(words);
+    };
+    try {
+      for (const node of graph.stacked) {
+        add(count === chunkSize ? node : { shape: node.shape.with(0, count), dtype: node.dtype });
+      }
+      graph.summed.forEach(add);
+      device().run(handle, Math.ceil(count / chunkSize), ...buffers);
+    } catch (error) {
+      for (const { dataId } of results) this.disposeData(dataId);
+      throw error;
+    }
+    return results;
+  }
+
+  /** A view of a block is copied, since the block will be reused and is larger than the tensor. */
+  override readSync(dataId: object): tf.BackendValues {
+    const values = super.readSync(dataId);
+    const isView = ArrayBuffer.isView(values) && values.byteLength < values.buffer.byteLength;
+    return isView ? values.slice() : values;
+  }
+
+  override disposeData(dataId: object, force?: boolean): boolean {
+    const block = this.data.has(dataId) ? this.data.get(dataId).block : undefined;
+    const gone = super.disposeData(dataId, force);
+    if (gone && block) this.pool.give(block);
+    return gone;
+  }
+
+  override dispose(): void {
+    this.pool.clear();
+  }
+}
+
+/** The native backend, if it is the active one. */
+export function activeNativeBackend(): NativeBackend | undefined {
+  const backend = tf.backend();
+  return backend instanceof NativeBackend ? backend : undefined;
+}
+
+/** A float32 tensor on the active backend whose every element `fill` writes. */
+export function filledTensor(
+  shape: Spec['shape'],
+  fill: (values: Float32Array) => void,
+): tf.Tensor {
+  const backend = activeNativeBackend();
+  if (!backend || sizeOf(shape) === 0) {
+    const values = new Float32Array(sizeOf(shape));
+    fill(values);
+    return tf.tensor(values, [...shape]);
+  }
+  const [info, values] = backend.allocate({ shape, dtype: 'float32' });
+  fill(values as Float32Array);
+  return tf.engine().makeTensorFromTensorInfo(info);
+}

@@ -1,0 +1,169 @@
+import * as tf from '@tensorflow/tfjs';
+import { LRUCache } from 'lru-cache';
+import { activeDeviceBackend } from '../backends';
+import { compile } from '../../compiler/program/compiler';
+import type { Program } from '../../compiler/program/compiler';
+import type { Device } from '../backends/device';
+import type { ChunkGraph } from '../../compiler/graph/chunked';
+import { interpreter } from './interpreter';
+import type { Evaluator, OnFailure } from './interpreter';
+import { isNumeric, sizeOf } from '../../compiler/graph/node';
+import type { Node } from '../../compiler/graph/node';
+import { inOrder, mergeDuplicates } from '../../compiler/graph/traversal';
+import { isWatched } from '../tracing/engine';
+import { withOwnRounding } from './own-rounding';
+import { RunningSums } from './running-sums';
+import { warnOfSlowStep } from './slow-paths';
+
+/** Builds the graph for chunks of `size`. Only a graph to be `compiled` may use gramNorm. */
+export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
+
+/** A compiled chunk's intermediates should not outgrow a core’s own cache by much… */
+const CACHE_BYTES = 2 ** 21;
+/** …and an interpreted one's only in memory, since there each operation has a fixed cost. */
+const INTERPRETED_BYTES = 2 ** 29;
+const MAX_CHUNK = 1024;
+
+const outputsOf = ({ stacked, summed }: ChunkGraph): Node[] => [...stacked, ...summed];
+const nodesOf = (graph: ChunkGraph): Node[] =>
+  inOrder([...(graph.relayed?.values() ?? []), ...outputsOf(graph)]);
+const bytesOf = (nodes: readonly Node[]): number =>
+  nodes.reduce((total, { shape }) => total + 4 * sizeOf(shape), 0);
+const within = (size: number): number => Math.max(1, Math.min(MAX_CHUNK, Math.floor(size)));
+
+/** Runs a graph over batches of any size: compiled where it can be, else through TensorFlow.js. */
+export class ChunkedFunction {
+  private readonly programs = new LRUCache<number, Program>({ max: 64 });
+  private readonly interpreted = new LRUCache<number, [ChunkGraph, Evaluator]>({ max: 16 });
+  private readonly compilable: boolean;
+  /** The name of a kernel in the graph that has no lowering. */
+  private readonly kernel: string | undefined;
+  private readonly interpretedSize: number;
+  private compiledSize: number | undefined;
+  /** What `programs` and `compiledSize` are for. */
+  private device: Device | undefined;
+
+  constructor(
+    private readonly build: GraphBuilder,
+    private readonly onFailure: OnFailure,
+    private readonly chunkSize?: number,
+  ) {
+    const single = build(1, false);
+    const nodes = nodesOf(single);
+    this.kernel = nodes.find((node) => node.op === 'kernel')?.call.name;
+    this.compilable = !this.kernel && [...nodes, ...single.sliced].every(isNumeric);
+    // Whatever does not grow with the chunk is the same in both graphs, and cancels.
+    const growth = bytesOf(nodesOf(build(2, false))) - bytesOf(nodes);
+    this.interpretedSize = chunkSize ?? within(INTERPRETED_BYTES / Math.max(1, growth));
+  }
+
+  /** The graph's stacked and then its summed outputs, over `count` ≥ 1 entries of each of `sliced`. */
+  run(shared: readonly tf.Tensor[], sliced: readonly tf.Tensor[], count: number): tf.Tensor[] {
+    const backend = this.compilable && !isWatched() ? activeDeviceBackend() : undefined;
+    if (!backend) return this.interpret(shared, sliced, count);
+    const device = backend.programDevice;
+    if (device !== this.device) {
+      this.programs.clear();
+      this.compiledSize = undefined;
+      this.device = device;
+    }
+    const size = evenChunks(
+      count,
+      (this.compiledSize ??= this.chunkSize ?? this.sizeForCache()),
+      device.threads,
+    );
+    const results = backend.run(this.program(size), [...shared, ...sliced], count, size);
+    return results.map((result) => tf.engine().makeTensorFromTensorInfo(result));
+  }
+
+  private program(size: number): Program {
+    const program = this.programs.get(size) ?? compile(this.build(size, true), this.device);
+    this.programs.set(size, program);
+    return program;
+  }
+
+  private sizeForCache(): number {
+    const [small, large] = [4, 8].map((size) => compile(this.build(size, true), this.device));
+    const bytesEach = Math.max(
+      1,
+      (large.scratchBytes - small.scratchBytes) / 4 + bytesOf(small.graph.sliced) / 4,
+    );
+    if (this.device?.chunkBytes) return within(this.device.chunkBytes / bytesEach);
+    // Each chunk reads the weights and adds to their sums, so large weights need large chunks to repay it.
+    const weights = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
+    return within(Math.max(CACHE_BYTES, 2 * weights) / bytesEach);
+  }
+
+  private interpret(
+    shared: readonly tf.Tensor[],
+    sliced: readonly tf.Tensor[],
+    count: number,
+  ): tf.Tensor[] {
+    const size = evenChunks(count, this.interpretedSize, 1);
+    let entry = this.interpreted.get(size);
+    if (!entry) {
+      const graph = this.build(size, false);
+      this.interpreted.set(size, (entry = [graph, evaluatorOf(graph, this.onFailure)]));
+    }
+    const [graph, evaluate] = entry;
+    if (graph.relayed) warnOfSlowStep(this.kernel);
+
+    return tf.tidy(() => {
+      const stacks: tf.Tensor[][] = graph.stacked.map(() => []);
+      const sums = new RunningSums();
+      for (let start = 0; start < count; start += size) {
+        const length = Math.min(size, count - start);
+        const results = tf.tidy(() => {
+          const chunk = sliced.map((tensor) =>
+            chunkOf(tf.reshape(tensor, [count, -1]), start, length, size),
+          );
+          return evaluate([...shared, ...chunk]).map((result, i) =>
+            i < stacks.length ? tf.slice(result, 0, length) : result,
+          );
+        });
+        stacks.forEach((stack, i) => stack.push(results[i]));
+        sums.take(results.slice(stacks.length));
+      }
+      return [...stacks.map((stack) => tf.concat(stack)), ...sums.results];
+    });
+  }
+}
+
+/** From the tensors for a graph's shared and sliced inputs to its outputs, kernel by kernel. */
+function evaluatorOf(graph: ChunkGraph, onFailure: OnFailure): Evaluator {
+  const inputs = [...graph.shared, ...graph.sliced];
+  const outputs = mergeDuplicates(outputsOf(graph));
+  if (!graph.relayed) return interpreter(inputs, outputs, onFailure);
+
+  const used = new Set(inOrder(outputs));
+  const direct = inputs.filter((node) => used.has(node));
+  const first = interpreter(
+    inputs,
+    mergeDuplicates([...direct, ...graph.relayed.values()]),
+    onFailure,
+  );
+  const second = withOwnRounding([...direct, ...graph.relayed.keys()], outputs);
+  return (tensors) => tf.tidy(() => second(first(tensors)));
+}
+
+/** An embedding table's sum is touched only at a few rows. */
+function isTable(sum: Node): boolean {
+  return (sum.op === 'reshape' ? sum.inputs[0] : sum).op === 'scatter';
+}
+
+function chunkOf(rows: tf.Tensor, start: number, length: number, size: number): tf.Tensor {
+  const chunk = tf.slice(rows, start, length);
+  return length === size
+    ? chunk
+    : tf.concat([chunk, tf.zeros([size - length, rows.shape[1] as number], rows.dtype)]);
+}
+
+/**
+ * A chunk size of at most `limit` that loads the threads evenly. It is rounded up to five significant
+ * bits, so that batches of varying size share a few programs.
+ */
+function evenChunks(count: number, limit: number, threads: number): number {
+  const size = Math.ceil(count / (threads * Math.ceil(count / (threads * limit))));
+  const step = 2 ** Math.max(0, 27 - Math.clz32(size));
+  return Math.min(limit, Math.ceil(size / step) * step);
+}

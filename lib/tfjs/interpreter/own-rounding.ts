@@ -1,0 +1,74 @@
+/**
+ * Norms, scaling and sums for a step that is not compiled as a whole. The sensitivity relies on how
+ * they round, and TensorFlow.js's kernels promise nothing of that, so they run on ours.
+ */
+import * as tf from '@tensorflow/tfjs';
+import { activeDeviceBackend, activeTensorflowBackend } from '../backends';
+import { device } from '../../compiler/devices/cpu';
+import type { Words } from '../../compiler/devices/cpu';
+import { compile } from '../../compiler/program/compiler';
+import type { Program } from '../../compiler/program/compiler';
+import type { Device } from '../backends/device';
+import { withFloat64Sums } from '../backends/tensorflow/float64';
+import { interpreter } from './interpreter';
+import type { Evaluator } from './interpreter';
+import { sizeOf } from '../../compiler/graph/node';
+import type { Node } from '../../compiler/graph/node';
+import { checkAddsInFloat32 } from './running-sums';
+
+/** As one kernel call, the work is replayed by a trace as it is, and not lowered to float32 sums. */
+export const OWN_KERNEL = 'HushgradClipAndSum';
+
+type Run = (tensors: tf.Tensor[]) => tf.TensorInfo[];
+
+const kernelFunc: tf.KernelFunc = ({ inputs, attrs }) =>
+  (attrs?.run as unknown as Run)(Object.values(inputs) as tf.Tensor[]);
+
+function asKernel(run: Run, tensors: readonly tf.Tensor[]): tf.Tensor[] {
+  for (const backendName of Object.keys(tf.engine().registryFactory)) {
+    if (!tf.getKernel(OWN_KERNEL, backendName))
+      tf.registerKernel({ kernelName: OWN_KERNEL, backendName, kernelFunc });
+  }
+  const inputs = Object.fromEntries(tensors.entries());
+  const attrs = { run } as unknown as tf.NamedAttrMap;
+  return tf.engine().runKernel(OWN_KERNEL, inputs, attrs) as tf.Tensor[];
+}
+
+function runOnHost({ graph, handle }: Program, tensors: tf.Tensor[]): tf.Tensor[] {
+  const words = tensors.map(
+    (tensor): Words =>
+      new (tensor.dtype === 'int32' ? Int32Array : Float32Array)(tensor.dataSync()),
+  );
+  const results = graph.stacked.map(({ shape }) => new Float32Array(sizeOf(shape)));
+  device().run(handle, 1, ...words, ...results);
+  return results.map((values, i) => tf.tensor(values, [...graph.stacked[i].shape]));
+}
+
+/** Computes float32 `outputs` with the rounding of a compiled graph, whatever the active backend. */
+export function withOwnRounding(inputs: readonly Node[], outputs: readonly Node[]): Evaluator {
+  const programs = new Map<Device, Program>();
+  let widened: Evaluator | undefined;
+
+  function programFor(target: Device): Program {
+    const program =
+      programs.get(target) ??
+      compile({ shared: inputs, sliced: [], stacked: outputs, summed: [] }, target);
+    programs.set(target, program);
+    return program;
+  }
+
+  const run: Run = (tensors) => {
+    const backend = activeDeviceBackend();
+    if (backend) return backend.run(programFor(backend.programDevice), tensors);
+    // TensorFlow has float64 sums of its own, which keep the gradients on its device.
+    if (activeTensorflowBackend())
+      return (widened ??= interpreter(inputs, withFloat64Sums(outputs), 'throw'))(tensors);
+    return runOnHost(programFor(device()), tensors);
+  };
+
+  return (tensors) => {
+    // The chunks' sums are still added up by the backend.
+    if (!activeDeviceBackend() && !activeTensorflowBackend()) checkAddsInFloat32();
+    return asKernel(run, tensors);
+  };
+}

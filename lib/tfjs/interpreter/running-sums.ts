@@ -1,0 +1,60 @@
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../base/errors';
+
+/** A number as its nearest float32, and the rest. */
+type Pair = [nearest: tf.Tensor, rest: tf.Tensor];
+
+/** a + b, and exactly what rounding it lost (Knuth's two-sum). */
+function twoSum(a: tf.Tensor, b: tf.Tensor): Pair {
+  const sum = tf.add(a, b);
+  const fromB = tf.sub(sum, a);
+  return [sum, tf.add(tf.sub(a, tf.sub(sum, fromB)), tf.sub(b, fromB))];
+}
+
+/** The rest goes back into the sum every time, so that it stays small, and its own rounding too. */
+function plus([nearest, rest]: Pair, term: tf.Tensor): Pair {
+  const [sum, lost] = twoSum(nearest, term);
+  const small = tf.add(rest, lost);
+  const total = tf.add(sum, small);
+  return [total, tf.sub(small, tf.sub(total, sum))];
+}
+
+/**
+ * Adds lists of tensors entry by entry, on the active backend, in pairs of floats. An addition is
+ * off by about 2⁻⁴⁷ of the sum, so the results are as good as rounded once. Use it inside tf.tidy.
+ */
+export class RunningSums {
+  private pairs: Pair[] = [];
+
+  get results(): tf.Tensor[] {
+    return this.pairs.map(([nearest]) => nearest);
+  }
+
+  /** Adds `terms`, which the caller gives up. */
+  take(terms: tf.Tensor[]): void {
+    const before = this.pairs;
+    this.pairs = terms.map((term, i) =>
+      before[i] ? tf.tidy(() => plus(before[i], term)) : [term, tf.scalar(0)],
+    );
+    if (before.length > 0) tf.dispose([before, terms]);
+  }
+}
+
+const checked = new WeakSet<tf.KernelBackend>();
+
+/** Refuses a backend that stores or adds floats in fewer bits, as WebGL may. */
+export function checkAddsInFloat32(): void {
+  if (checked.has(tf.backend())) return;
+  const small = 2 ** -30 * (1 + 2 ** -23);
+  const kept = tf.tidy(() => {
+    const sums = new RunningSums();
+    for (const term of [1, small, -1]) sums.take([tf.tensor1d([term])]);
+    return sums.results[0].dataSync()[0];
+  });
+  if (kept !== small) {
+    throw new ConfigurationError(
+      `The '${tf.getBackend()}' backend does not add in full float32, so a record could move the sum past its bound. Call tf.setBackend('native') first.`,
+    );
+  }
+  checked.add(tf.backend());
+}

@@ -1,0 +1,95 @@
+import * as tf from '@tensorflow/tfjs';
+import { HushgradError, UnsupportedModelError } from '../../base/errors';
+import type { Node, Spec } from '../../compiler/graph/node';
+import { inOrder, signature } from '../../compiler/graph/traversal';
+import { currentObserver, watch } from './engine';
+import { withTraceableLayers } from './layers';
+import { isPlaceholder, Recorder } from './recorder';
+import type { Distribution } from './recorder';
+
+/** A function of one example, as a graph. The function itself never sees real data. */
+export interface Trace {
+  readonly arguments: readonly Node[];
+  readonly draws: ReadonlyMap<Node, Distribution>;
+  readonly captured: ReadonlyMap<Node, tf.Tensor>;
+  readonly outputs: readonly Node[];
+}
+
+type Traceable = (args: tf.Tensor[]) => readonly tf.Tensor[];
+
+export function activeRecorder(): Recorder | undefined {
+  return currentObserver() as Recorder | undefined;
+}
+
+function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Variable[]): Trace {
+  let trace: Trace | undefined;
+  const run = (): void => {
+    const recorder = activeRecorder() as Recorder;
+    try {
+      const placeholders = specs.map((spec) => recorder.placeholder(spec));
+      const outputs = fn(placeholders.map(([tensor]) => tensor)).map((tensor) =>
+        recorder.nodeOf(tensor),
+      );
+      const used = new Set(inOrder(outputs));
+      const usedOf = <T>(inputs: Map<Node, T>): Map<Node, T> =>
+        new Map([...inputs].filter(([node]) => used.has(node)));
+      trace = {
+        arguments: placeholders.map(([, node]) => node),
+        draws: usedOf(recorder.draws),
+        captured: usedOf(recorder.captured),
+        outputs,
+      };
+    } catch (error) {
+      if (error instanceof HushgradError) throw error;
+      const shapes = specs.map(({ shape, dtype }) => `${dtype}[${shape.join(', ')}]`).join(' and ');
+      throw recorder.refusal(
+        `failed on placeholder data (${shapes}): ${(error as Error)?.message ?? error}`,
+        error,
+      );
+    }
+  };
+  const nested = activeRecorder() !== undefined;
+  tf.tidy(() =>
+    watch(
+      new Recorder(trained),
+      nested ? run : () => withTraceableLayers(activeRecorder as () => Recorder, run),
+    ),
+  );
+  return trace as Trace;
+}
+
+function sameGraph(a: Trace, b: Trace): boolean {
+  const [first, second] = [a, b].map(({ outputs, captured }) => {
+    const nodes = inOrder(outputs);
+    const places = new Map(nodes.map((node, i) => [node, i]));
+    return nodes.map(
+      (node) =>
+        signature(node) +
+        node.inputs.map((x) => places.get(x)).join() +
+        `#${captured.get(node)?.id}`,
+    );
+  });
+  return first.length === second.length && first.every((text, i) => text === second[i]);
+}
+
+/**
+ * Traces `fn` on placeholders. Values made on the host look like constants in a trace, so it traces
+ * twice, and refuses a function that does not do the same both times.
+ */
+export function trace(
+  fn: Traceable,
+  specs: readonly Spec[],
+  trained?: readonly tf.Variable[],
+): Trace {
+  const [first, second] = [record(fn, specs, trained), record(fn, specs, trained)];
+  if (sameGraph(first, second)) return first;
+  // The first call may have cached a constant, which is fine unless it came from the placeholders.
+  const known = new Set(first.captured.values());
+  const remembers = [...second.captured.values()].some(
+    (tensor) => !known.has(tensor) && isPlaceholder(tensor),
+  );
+  if (!remembers && sameGraph(second, record(fn, specs, trained))) return second;
+  throw new UnsupportedModelError(
+    'The function did not do the same on two calls: it draws random values of its own (tf.randomNormal, Math.random) or keeps state. It runs once, so those would be frozen. Use tf.dropout or the dropout and noise layers, or pass the values in as another argument.',
+  );
+}

@@ -1,0 +1,55 @@
+// Remembers, for as long as this process holds them, which runs shaped each weight and each optimizer.
+import type * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../base/errors';
+import { holdsStateOfOthers } from '../../mechanisms/optimizers';
+import type { Trainee } from './model';
+import type { Spent } from '../../privacy/report/spent';
+import { includes } from '../../privacy/report/total';
+
+/** By optimizer, by variable, and by the id of a tensor's data, which a copy by `setWeights` shares. */
+const shapedBy = new WeakMap<object, readonly Spent[]>();
+/** The variables that each optimizer trained last. */
+const trained = new WeakMap<tf.Optimizer, tf.Variable[]>();
+
+const covers = (later: Spent, earlier: Spent): boolean =>
+  earlier.parts.every((part) => later.parts.some((own) => includes(own, part)));
+
+/** `all` less any whose runs another counts too. Of two that count the same, the later stays. */
+export function latest(all: readonly Spent[]): Spent[] {
+  return all.reduce<Spent[]>(
+    (kept, next) =>
+      kept.some((other) => covers(other, next) && !covers(next, other))
+        ? kept
+        : [...kept.filter((other) => !covers(next, other)), next],
+    [],
+  );
+}
+
+/** The runs whose data is in the model's weights, frozen ones included, or in the optimizer. */
+export function lineageOf(model: Trainee, optimizer: tf.Optimizer): Spent[] {
+  if (holdsStateOfOthers(optimizer, model.variables, trained.get(optimizer))) {
+    throw new ConfigurationError(
+      'This optimizer holds momentum or moments from training other variables, which would carry ' +
+        'that data into this model, outside its ε. Make a new optimizer for each model.',
+    );
+  }
+  const weights = [...model.variables, ...model.frozen];
+  const holders: object[] = weights.flatMap((weight) => [weight, weight.dataId]);
+  const goesOn = trained.get(optimizer)?.[0] === model.variables[0];
+  if (goesOn) holders.push(optimizer);
+  return [...new Set(holders.flatMap((holder) => shapedBy.get(holder) ?? []))];
+}
+
+/** Notes that the model's weights, as they are now, come from `runs`. */
+export function noteShaped(variables: readonly tf.Variable[], runs: readonly Spent[]): void {
+  for (const variable of variables) shapedBy.set(variable, runs).set(variable.dataId, runs);
+}
+
+export function noteTrained(
+  optimizer: tf.Optimizer,
+  { variables }: Trainee,
+  runs: readonly Spent[],
+): void {
+  trained.set(optimizer, variables);
+  shapedBy.set(optimizer, runs);
+}

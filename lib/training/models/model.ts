@@ -1,0 +1,135 @@
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError, describe } from '../../base/errors';
+import type { Signature } from '../data/table';
+import type { Link } from './losses';
+import { type Prediction, applyLayers } from './output-layers';
+
+/** A plain function over variables. It is given a list when the data has a list of inputs. */
+export interface FunctionModel {
+  readonly variables: readonly tf.Variable[];
+  apply(x: tf.Tensor | tf.Tensor[], options: { training: boolean }): tf.Tensor | tf.Tensor[];
+}
+
+/** What training needs of a model, whichever kind it is. */
+export interface Trainee extends Signature {
+  /** The variables that learn, each once. */
+  readonly variables: tf.Variable[];
+  readonly frozen: tf.Variable[];
+  /** The structure, without the names that differ from one construction to the next. */
+  architecture(): unknown;
+  /** Which layer feeds which, without their names. A function has none to show. */
+  wiring(): unknown;
+  predict(
+    inputs: tf.Tensor[],
+    links: (output: number) => Link | undefined,
+    training: boolean,
+  ): Prediction;
+  /** The gradient of the weight regularisers, if any. It depends on the weights alone. */
+  readonly penaltyGradients?: () => tf.NamedTensorMap;
+  /** Each constrained variable, and its value once projected back onto the constraint. */
+  projections(): [tf.Variable, tf.Tensor][];
+}
+
+interface Constrained {
+  readonly constraint?: { apply(weights: tf.Tensor): tf.Tensor } | null;
+}
+
+function variablesOf(weights: tf.LayerVariable[]): tf.Variable[] {
+  return [...new Set(weights.map((weight) => weight.read() as tf.Variable))];
+}
+
+function layerOutline(layer: tf.layers.Layer): unknown {
+  if (layer instanceof tf.LayersModel) return layer.layers.map(layerOutline);
+  // Initial values are overwritten on resuming, and names carry a counter.
+  const skipped = /^name$|Initializer$/;
+  const config = JSON.stringify(layer.getConfig(), (field, value: unknown) =>
+    skipped.test(field) ? undefined : value,
+  );
+  return `${layer.getClassName()} ${config}`;
+}
+
+/** For each tensor on the way to the outputs: its layer, which output it is, and what went in. */
+function wiringOf(model: tf.LayersModel): unknown {
+  const numbers = new Map(model.outputs.map((tensor, number) => [tensor, number]));
+  const numberOf = (tensor: tf.SymbolicTensor): number =>
+    numbers.get(tensor) ?? numbers.set(tensor, numbers.size).size - 1;
+  const tensors: unknown[] = [];
+  // The loop also visits the tensors that it numbers.
+  for (const tensor of numbers.keys()) {
+    const { sourceLayer, outputTensorIndex = 0, inputs, callArgs } = tensor;
+    const input = model.inputs.indexOf(tensor);
+    const flags = Object.entries(callArgs ?? {}).filter(([, value]) => typeof value === 'boolean');
+    const layer = model.layers.indexOf(sourceLayer);
+    tensors.push(input >= 0 ? input : [layer, outputTensorIndex, inputs.map(numberOf), flags]);
+  }
+  const nested = model.layers.filter((layer) => layer instanceof tf.LayersModel);
+  return [tensors, nested.map(wiringOf)];
+}
+
+function fromLayers(model: tf.LayersModel): Trainee {
+  if (model.outputs.length === 0) throw new ConfigurationError('The model has no layers.');
+  if (!model.built) model.build(model.inputs[0].shape);
+  const variables = variablesOf(model.trainableWeights).filter((variable) => variable.trainable);
+  const constrained = [...new Set(model.trainableWeights)].flatMap((weight) => {
+    const { constraint } = weight as unknown as Constrained;
+    return constraint ? [{ constraint, variable: weight.read() as tf.Variable }] : [];
+  });
+  // variableGrads throws when nothing is connected, as when only frozen layers are regularised.
+  const penalty = (): tf.Scalar =>
+    tf.addN([
+      ...model.calculateLosses(),
+      variables[0].flatten().slice(0, 1).sum().mul(0),
+    ]) as tf.Scalar;
+  return {
+    variables,
+    frozen: variablesOf(model.weights).filter((variable) => !variables.includes(variable)),
+    inputs: model.inputs.map(({ shape }) => shape.slice(1)),
+    outputs: model.outputs.map(({ shape }) => shape.slice(1)),
+    architecture: () => layerOutline(model),
+    wiring: () => wiringOf(model),
+    predict: (inputs, links, training) => applyLayers(model, inputs, links, training),
+    penaltyGradients: tf.tidy(() => model.calculateLosses().length > 0)
+      ? () => tf.variableGrads(penalty, variables).grads
+      : undefined,
+    projections: () =>
+      constrained.map(({ constraint, variable }) => [variable, constraint.apply(variable)]),
+  };
+}
+
+function fromFunction(model: FunctionModel): Trainee {
+  const all = [...new Set(model.variables)];
+  const stray = all.findIndex((variable) => !(variable instanceof tf.Variable));
+  if (stray >= 0) {
+    throw new ConfigurationError(
+      `model.variables[${stray}] is not a variable. Make it with tf.variable().`,
+    );
+  }
+  return {
+    variables: all.filter((variable) => variable.trainable),
+    frozen: all.filter((variable) => !variable.trainable),
+    architecture: () => String(model.apply),
+    wiring: () => null,
+    predict(inputs, _links, training) {
+      const outputs = [model.apply(inputs.length === 1 ? inputs[0] : inputs, { training })].flat();
+      if (!outputs.every((output) => output instanceof tf.Tensor)) {
+        throw new ConfigurationError('model.apply must return a tensor or a list of tensors.');
+      }
+      return { outputs, masks: [] };
+    },
+    projections: () => [],
+  };
+}
+
+export function toTrainee(model: tf.LayersModel | FunctionModel): Trainee {
+  const isLayers = model instanceof tf.LayersModel;
+  if (!isLayers && !(Array.isArray(model?.variables) && typeof model.apply === 'function')) {
+    throw new ConfigurationError(
+      `model must be a tf.LayersModel or { variables, apply(x) }, got ${describe(model)}.`,
+    );
+  }
+  const trainee = isLayers ? fromLayers(model) : fromFunction(model);
+  if (trainee.variables.length === 0) {
+    throw new ConfigurationError('The model has no trainable variables. Unfreeze at least one.');
+  }
+  return trainee;
+}

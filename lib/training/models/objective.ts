@@ -1,0 +1,98 @@
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../base/errors';
+import type { Layout } from '../data/table';
+import { type Criterion, type Loss, covers, toCriterion } from './losses';
+import type { Trainee } from './model';
+
+/** One value for each example of a batch. */
+export interface Scores {
+  readonly loss: tf.Tensor;
+  /** The mean over the outputs that have a cross-entropy loss, if any has. */
+  readonly accuracy?: tf.Tensor;
+}
+
+interface Term {
+  readonly criterion: Criterion;
+  readonly operands: [yTrue: tf.Tensor, yPred: tf.Tensor, mask?: tf.Tensor];
+}
+
+const total = (terms: tf.Tensor[]): tf.Tensor => terms.reduce((sum, term) => sum.add(term));
+
+/** A model joined to its losses, one for each output, which are summed. */
+export class Objective {
+  private readonly criteria: Criterion[];
+  private readonly shared: boolean;
+
+  constructor(
+    private readonly model: Trainee,
+    loss: Loss | readonly Loss[],
+  ) {
+    this.shared = !Array.isArray(loss);
+    this.criteria = [loss].flat().map(toCriterion);
+    if (model.outputs) this.checkCount(model.outputs.length);
+  }
+
+  /** The training loss of one example, whose columns each have a leading axis of 1. */
+  exampleLoss(layout: Layout, columns: tf.Tensor[]): tf.Scalar {
+    const terms = this.terms(layout, columns, true);
+    return total(terms.map(({ criterion, operands }) => criterion.loss(...operands))).reshape([]);
+  }
+
+  /** Scores a batch in inference mode. */
+  scores(layout: Layout, columns: tf.Tensor[]): Scores {
+    const terms = this.terms(layout, columns, false);
+    const hits = terms.flatMap(
+      ({ criterion, operands }) => criterion.accuracy?.(...operands) ?? [],
+    );
+    return {
+      loss: total(terms.map(({ criterion, operands }) => criterion.loss(...operands))),
+      accuracy: hits.length > 0 ? total(hits).div(hits.length) : undefined,
+    };
+  }
+
+  private checkCount(outputs: number): void {
+    if (!this.shared && this.criteria.length !== outputs) {
+      throw new ConfigurationError(
+        `loss lists ${this.criteria.length} losses, but the model has ${outputs} output(s).`,
+      );
+    }
+  }
+
+  private terms({ inputs, targets }: Layout, columns: tf.Tensor[], training: boolean): Term[] {
+    const criterionOf = (output: number): Criterion => this.criteria[this.shared ? 0 : output];
+    const { outputs, masks } = this.model.predict(
+      columns.slice(0, inputs),
+      (output) => criterionOf(output).link,
+      training,
+    );
+    this.checkCount(outputs.length);
+    if (outputs.length !== targets) {
+      throw new ConfigurationError(
+        `y has ${targets} column(s), but the model has ${outputs.length} output(s).`,
+      );
+    }
+    const given = columns
+      .at(inputs + targets)
+      ?.notEqual(0)
+      .toFloat();
+    // A softmax's last axis holds classes, which are not positions.
+    const fits = (mask: tf.Tensor | undefined, output: number): boolean =>
+      mask !== undefined &&
+      covers(mask, outputs[output]) &&
+      (criterionOf(output).link !== 'softmax' || mask.rank < outputs[output].rank);
+    if (given && !outputs.some((_, output) => fits(given, output))) {
+      throw new ConfigurationError(
+        `The mask has shape [${given.shape.slice(1)}] for each row, which is not the positions ` +
+          `of any output: ${outputs.map(({ shape }) => `[${shape.slice(1)}]`).join(', ')}.`,
+      );
+    }
+    return outputs.map((yPred, output) => ({
+      criterion: criterionOf(output),
+      operands: [
+        columns[inputs + output],
+        yPred,
+        [given, masks[output]].find((mask) => fits(mask, output)),
+      ],
+    }));
+  }
+}

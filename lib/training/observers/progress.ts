@@ -1,0 +1,105 @@
+import { Console } from 'node:console';
+import { type Options, SingleBar } from 'cli-progress';
+import type { Candidate } from '../../privacy/planning/choice';
+import type { Pricing } from '../../privacy/planning/pricing';
+import type { ValidationResult } from './validation';
+
+/** The share of the running time that may go to computing the ε on display. */
+const ACCOUNTING_SHARE = 0.02;
+const REDRAW_MS = 200;
+
+export function isTerminal(): boolean {
+  return process.stderr.isTTY === true;
+}
+
+function newBar(options: Options): SingleBar {
+  return new SingleBar({
+    stream: process.stderr,
+    barsize: 16,
+    barCompleteChar: '█',
+    barIncompleteChar: '░',
+    // The library would otherwise turn wrapping off, and a killed process could not turn it on.
+    linewrap: true,
+    ...options,
+  });
+}
+
+/** Shows how far each Monte Carlo bound has got. Nothing appears if `work` needs none. */
+export async function withAccountingProgress<T>(
+  work: (onProgress: (fraction: number) => void) => Promise<T>,
+): Promise<T> {
+  const bar = newBar({ format: '{bar} bounding ε by Monte Carlo', clearOnComplete: true });
+  try {
+    return await work((fraction) => (bar.isActive ? bar.update(fraction) : bar.start(1, fraction)));
+  } finally {
+    bar.stop();
+  }
+}
+
+export function showComparison(comparison: readonly Candidate[]): void {
+  const rounded = (value: number): number => Number(value.toPrecision(4));
+  new Console(process.stderr).table(
+    comparison.map((row) => ({
+      ...row,
+      noiseMultiplier: rounded(row.noiseMultiplier),
+      error: rounded(row.error),
+    })),
+  );
+}
+
+/** Rounds up, as for any ε. */
+const spell = (epsilon: number): string => (Math.ceil(epsilon * 100) / 100).toFixed(2);
+
+/** A progress bar on stderr. It shows only values that are public or already accounted for. */
+export class Progress {
+  private readonly bar = newBar({
+    format: '{bar} {value}/{total} | {eta_formatted} left | {privacy}{validation}',
+    etaBuffer: 50,
+  });
+  private readonly labels = { privacy: '', validation: '' };
+  private nextRedraw = 0;
+  private nextAccounting = 0;
+
+  /** `epsilonAfter` is absent where only the whole run has a price. */
+  constructor(
+    private step: number,
+    private readonly pricing: Pricing,
+    private readonly epsilonAfter?: (step: number) => number,
+  ) {
+    this.account();
+    this.bar.start(pricing.steps, step, this.labels);
+  }
+
+  update(step: number, validation?: ValidationResult): void {
+    this.step = step;
+    if (validation) {
+      const { loss, accuracy } = validation;
+      this.labels.validation =
+        accuracy === undefined
+          ? ` | val loss ${loss.toPrecision(3)}`
+          : ` | val ${(100 * accuracy).toFixed(1)}%`;
+    }
+    const now = performance.now();
+    if (now < this.nextRedraw) return;
+    this.nextRedraw = now + REDRAW_MS;
+    if (now >= this.nextAccounting) {
+      this.account();
+      this.nextAccounting = now + (performance.now() - now) / ACCOUNTING_SHARE;
+    }
+    this.bar.update(step, this.labels);
+  }
+
+  stop(): void {
+    this.account();
+    this.bar.update(this.step, this.labels);
+    this.bar.stop();
+  }
+
+  private account(): void {
+    const { epsilon, delta } = this.pricing;
+    const spent = this.epsilonAfter
+      ? `${spell(this.epsilonAfter(this.step))} of ${spell(epsilon)}`
+      : `${spell(epsilon)} in all`;
+    this.labels.privacy = `ε ${spent}, δ ${delta.toExponential()}`;
+  }
+}

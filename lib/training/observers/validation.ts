@@ -1,0 +1,80 @@
+import { setImmediate } from 'node:timers/promises';
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError, checkInteger } from '../../base/errors';
+import { type DataSource, type Dataset, checkDataKind, consecutive } from '../data/dataset';
+import type { Table } from '../data/table';
+import type { Objective } from '../models/objective';
+
+/** Data to score the model on. The scores get no noise, so it must be declared public. */
+export type Validation = (Table | DataSource) & {
+  public: true;
+  /** How often to score. The default is once an epoch; the last step is always scored. */
+  everySteps?: number;
+};
+
+export interface ValidationResult {
+  readonly step: number;
+  readonly loss: number;
+  /** Present with the named cross-entropy losses. */
+  readonly accuracy?: number;
+}
+
+const ROWS_PER_BATCH = 256;
+
+export function checkValidation(validation: Validation, training: Table | DataSource): void {
+  checkDataKind('validation', validation, ['public', 'everySteps']);
+  if (validation.public !== true) {
+    throw new ConfigurationError(
+      'Scores on validation data are released without noise, and ε does not cover them. ' +
+        'Declare that this data needs no protection with validation.public: true.',
+    );
+  }
+  if (validation.everySteps !== undefined) {
+    checkInteger('validation.everySteps', validation.everySteps, { min: 1 });
+  }
+  if ('x' in validation && 'x' in training) {
+    const inputs = [training.x].flat();
+    if ([validation.x].flat().every((column, index) => column === inputs[index])) {
+      throw new ConfigurationError(
+        'validation.x is the private training data, so it cannot be public. Use other data.',
+      );
+    }
+  }
+}
+
+/** Fails on a row of zeros wherever scoring the real rows would, before any budget is spent. */
+export function rehearseValidation(objective: Objective, dataset: Dataset): void {
+  tf.tidy(() => {
+    const row = dataset.specs.map(({ shape, dtype }) => tf.zeros([1, ...shape], dtype));
+    objective.scores(dataset, row);
+  });
+}
+
+/** `withWeights` puts the weights to be scored in the model for the length of a call. */
+export async function validate(
+  objective: Objective,
+  dataset: Dataset,
+  step: number,
+  withWeights: (use: () => void) => void,
+): Promise<ValidationResult> {
+  let loss = 0;
+  let accuracy: number | undefined;
+  for (let start = 0; start < dataset.rows; start += ROWS_PER_BATCH) {
+    const end = Math.min(dataset.rows, start + ROWS_PER_BATCH);
+    const columns = await dataset.read(consecutive(start, end));
+    try {
+      withWeights(() =>
+        tf.tidy(() => {
+          const scores = objective.scores(dataset, columns);
+          loss += scores.loss.sum().dataSync()[0];
+          if (scores.accuracy) accuracy = (accuracy ?? 0) + scores.accuracy.sum().dataSync()[0];
+        }),
+      );
+    } finally {
+      tf.dispose(columns);
+    }
+    await setImmediate();
+  }
+  const mean = { step, loss: loss / dataset.rows };
+  return accuracy === undefined ? mean : { ...mean, accuracy: accuracy / dataset.rows };
+}

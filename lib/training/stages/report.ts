@@ -1,0 +1,130 @@
+import * as tf from '@tensorflow/tfjs';
+import { deviceInUse } from '../../tfjs/backends';
+import type { Charge } from '../../privacy/ledger/runs';
+import {
+  type Marks,
+  type Total,
+  distinct,
+  runsIn,
+  sumOf,
+  worstMarks,
+} from '../../privacy/report/total';
+import { wholeProcess } from '../../privacy/planning/pricing';
+import { REPORT_VERSION, type Report } from '../../privacy/report/report';
+import type { Priced } from './price';
+
+const STARTING_POINT = {
+  unknown: 'the architecture, the initial weights and the shape of a row',
+  counted: 'the architecture, the weights before the first run, and the shape of a row',
+};
+
+/** `value` without its undefined fields, so that it equals its own JSON. */
+function defined<T extends object>(value: T): T {
+  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== undefined)) as T;
+}
+
+function publicValues({ options, choice, size, unit, earlier, summed }: Priced): string[] {
+  const exact = size.from === 'data' || 'truncatedBatchSize' in choice.sampling;
+  const counted = summed.length > 0 && summed.length === earlier.length;
+  return [
+    exact && `the exact number of ${unit}s in the data`,
+    !exact && size.from === 'declared' && 'the declared datasetSize',
+    size.from === 'noisy' && !size.countEpsilon && 'the noisy count that an earlier run paid for',
+    counted ? STARTING_POINT.counted : STARTING_POINT.unknown,
+    'the hyperparameters and how they were chosen',
+    options.validation !== undefined && 'the validation data',
+    options.audit !== undefined && "which records are canaries, and all of the audit's results",
+  ].filter((fact) => typeof fact === 'string');
+}
+
+function totalOf({ place, summed }: Priced, own: Marks, charge?: Charge): Total | undefined {
+  // A ledger charges a schedule whole, as a list is charged when it is left.
+  const schedule = place.list ? undefined : charge?.schedule;
+  const parts = schedule
+    ? distinct([...place.others, schedule.part])
+    : [...place.others, place.own];
+  const runs = runsIn(parts);
+  if (runs === 1 && !schedule) return undefined;
+  const process = parts.length === 1 ? (schedule ?? place.list)?.process : undefined;
+  const marks = worstMarks([...summed.map(({ marks }) => marks), own]);
+  const treatedAsPublic = marks.treatedAsPublic.filter(
+    (fact) => fact !== STARTING_POINT.unknown || own.treatedAsPublic.includes(fact),
+  );
+  const method = process ? 'pld' : 'sum';
+  return defined<Total>({
+    ...sumOf(parts),
+    runs,
+    method,
+    process,
+    ...marks,
+    treatedAsPublic,
+    parts,
+  });
+}
+
+function scopeOf({ earlier, unit }: Priced, total?: Total): string {
+  const other = earlier.find((spent) => spent.unit !== unit);
+  return [
+    total
+      ? `epsilon covers this run alone, and total all ${total.runs} that are known.`
+      : 'This report covers this run alone.',
+    other && `Runs that protect each ${other.unit} shaped the weights too, and cannot be added.`,
+    'Any other training on private data that is behind the weights it began with is not counted.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** The report of a run that takes all its planned steps. */
+export function makeReport(run: Priced, charge?: Charge): Report {
+  const { options, privacy, request, choice, size, place, team } = run;
+  const { clipNorm } = privacy;
+  const { failureProbability } = choice;
+  const marks: Marks = {
+    seeded: run.key.seeded,
+    unsafeStatistics: options.unsafeStatistics ?? false,
+    generator: options.unsafeDeviceDraws ? 'TensorFlow, not cryptographic' : 'ChaCha20',
+    treatedAsPublic: publicValues(run),
+  };
+  const total = totalOf(run, marks, charge);
+  return defined<Report>({
+    version: REPORT_VERSION,
+    id: run.id,
+    epsilon: choice.epsilon,
+    delta: choice.delta,
+    scope: scopeOf(run, total),
+    unit: run.unit,
+    neighbours: 'add-or-remove',
+    mechanism: choice.strategy ? 'DP-FTRL' : 'DP-SGD',
+    strategy: choice.strategy,
+    sampling: choice.sampling,
+    clipping: defined({
+      ...privacy.clipping,
+      clipNorm: typeof clipNorm === 'object' ? clipNorm.map((group) => group.clipNorm) : clipNorm,
+    }),
+    secondMoments: privacy.secondMoments,
+    noiseMultiplier: choice.noiseMultiplier,
+    steps: choice.steps,
+    plannedSteps: choice.steps,
+    stoppedBy: choice.steps < choice.requestedSteps ? 'budget' : undefined,
+    expectedBatchSize: choice.expectedBatchSize,
+    datasetSize: request.datasetSize,
+    datasetSizeFrom: size.from,
+    countEpsilon: size.countEpsilon,
+    monteCarlo:
+      failureProbability > 0
+        ? { confidence: 1 - failureProbability, failureProbability }
+        : undefined,
+    ...marks,
+    distributed: team?.layout,
+    backend: tf.getBackend(),
+    device: deviceInUse(),
+    process: wholeProcess(choice).toJSON(),
+    accountantSettings: choice.accountantSettings,
+    comparison: choice.comparison,
+    followedBy: place.followedBy,
+    list: place.list,
+    ledger: charge?.entry,
+    total,
+  });
+}

@@ -1,0 +1,158 @@
+import * as tf from '@tensorflow/tfjs';
+import type { Clipper } from '../mechanisms/clipping';
+import type { Clipped } from '../mechanisms/clipping/clipped';
+import type { NoiseState } from '../mechanisms/noise';
+import {
+  type OptimizerState,
+  type WeightAverage,
+  type WeightAverageState,
+  adoptHyperparameters,
+  optimizerState,
+  restoreOptimizer,
+  weightAverage,
+} from '../mechanisms/optimizers';
+import type { SamplerState } from '../mechanisms/sampling';
+import type { Dataset } from './data/dataset';
+import type { Trainee } from './models/model';
+import type { Objective } from './models/objective';
+import type { TrainOptions } from './options';
+import type { Plan } from './plan/plan';
+
+/** Everything that a step changes. Variables are kept by position, as their names are not stable. */
+export interface LearnerState {
+  readonly weights: (Float32Array | Int32Array)[];
+  readonly optimizer: OptimizerState;
+  readonly sampler: SamplerState;
+  readonly noise: NoiseState;
+  readonly clipper: ReturnType<Clipper['state']>;
+  readonly average?: WeightAverageState;
+}
+
+/** Takes private steps: clip, add noise, update. */
+export class Learner {
+  private readonly clip: Clipper;
+  private readonly average?: WeightAverage;
+  private dataset!: Dataset;
+
+  constructor(
+    private readonly model: Trainee,
+    objective: Objective,
+    private readonly plan: Plan,
+    private readonly options: TrainOptions,
+  ) {
+    const { variables } = model;
+    const { chunkSize, unsafeStatistics, views } = options;
+    this.clip = plan.clippedGrad((...example) => objective.exampleLoss(this.dataset, example), {
+      variables,
+      chunkSize,
+      unsafeStatistics,
+      views: views !== undefined,
+    });
+    this.average = options.weightAverage && weightAverage({ ...options.weightAverage, variables });
+  }
+
+  /** Tries each part of a step that reads no data, so that whatever must fail does so for free. */
+  prepare(dataset: Dataset): void {
+    this.dataset = dataset;
+    const { views } = this.options;
+    this.clip.prepare(
+      ...dataset.specs.map(({ shape, dtype }, column) => ({
+        shape: views && column >= dataset.inputs ? [views, ...shape] : shape,
+        dtype,
+      })),
+    );
+    tf.tidy(() => {
+      this.model.penaltyGradients?.();
+      this.model.projections();
+    });
+  }
+
+  private constrain(): void {
+    tf.tidy(() => this.model.projections().forEach(([variable, value]) => variable.assign(value)));
+  }
+
+  /** One step on a batch, which may be empty. `rowCounts` divides its rows among users. */
+  step(batch: tf.Tensor[], rowCounts?: Int32Array): Clipped['unsafeStatistics'] {
+    const { model, clip } = this;
+    let statistics: Clipped['unsafeStatistics'];
+    tf.tidy(() => {
+      const columns = this.withViews(batch);
+      const clipped = rowCounts ? clip.byUser(rowCounts, ...columns) : clip(...columns);
+      statistics = clipped.unsafeStatistics;
+      const { grads } = this.plan.noise.add(clipped);
+      // Regularisers read no data, so they need neither clipping nor noise. The map is changed in
+      // place because the optimizer finds the noise's scale by its identity.
+      for (const [name, penalty] of Object.entries(model.penaltyGradients?.() ?? {})) {
+        grads[name] = grads[name].add(penalty);
+      }
+      this.options.optimizer.applyGradients(grads as Record<string, tf.Variable>);
+      this.constrain();
+    });
+    this.average?.update();
+    return statistics;
+  }
+
+  /** Repeats the targets and the mask for each view of the inputs. */
+  private withViews(batch: tf.Tensor[]): tf.Tensor[] {
+    const { views } = this.options;
+    if (!views) return batch;
+    return batch.map((column, index) => {
+      if (index < this.dataset.inputs) return column;
+      const [rows, ...shape] = column.shape;
+      if (rows === 0) return tf.zeros([0, views, ...shape], column.dtype);
+      return column.expandDims(1).tile([1, views, ...shape.map(() => 1)]);
+    });
+  }
+
+  /** Calls `use` with the weights that the run would end with now. */
+  withResult(use: () => void): void {
+    if (!this.average) return use();
+    this.average.with(() => {
+      this.constrain();
+      use();
+    });
+  }
+
+  finish(): void {
+    if (!this.average) return;
+    this.average.apply();
+    this.constrain();
+  }
+
+  private get weights(): tf.Variable[] {
+    return [...this.model.variables, ...this.model.frozen];
+  }
+
+  state(): LearnerState {
+    return {
+      weights: this.weights.map(
+        (weight) => new (weight.dtype === 'float32' ? Float32Array : Int32Array)(weight.dataSync()),
+      ),
+      optimizer: optimizerState(this.options.optimizer),
+      sampler: this.plan.sampler.state(),
+      noise: this.plan.noise.state(),
+      clipper: this.clip.state(),
+      average: this.average?.state(),
+    };
+  }
+
+  restore(state: LearnerState): void {
+    this.plan.sampler.restore(state.sampler);
+    this.plan.noise.restore(state.noise);
+    this.clip.restore(state.clipper);
+    this.average?.restore(state.average!);
+    adoptHyperparameters(this.options.optimizer, state.optimizer.optimizer);
+    restoreOptimizer(this.options.optimizer, state.optimizer);
+    tf.tidy(() =>
+      this.weights.forEach((weight, position) =>
+        weight.assign(tf.tensor(state.weights[position], weight.shape, weight.dtype)),
+      ),
+    );
+  }
+
+  dispose(): void {
+    this.clip.dispose();
+    this.average?.dispose();
+    this.plan.noise.dispose();
+  }
+}

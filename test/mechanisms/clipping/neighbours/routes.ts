@@ -1,0 +1,87 @@
+// The ways in which a clipper gets called.
+import * as tf from '@tensorflow/tfjs';
+import { World, countPoolOf, shareOf } from '../../../../lib/mechanisms/mpi';
+import { vmap } from '../../../../lib/tfjs/vmap';
+import type { DataRecord } from './records';
+
+/** What one step would release, but for the noise. */
+export interface Sums {
+  /** The gradients, and then any second moments. */
+  tensors: tf.Tensor[];
+  counts?: Float32Array;
+}
+
+export interface Subject {
+  /** The arguments of the loss for these records. */
+  batchOf(records: DataRecord[]): tf.Tensor[];
+  clip(records: DataRecord[], batch?: tf.Tensor[]): Sums;
+  /** Under mpirun, this process's rank. */
+  world?: World;
+}
+
+interface Route {
+  call(subject: Subject, records: DataRecord[]): Sums;
+  /** Applied to the loss. */
+  wrap?(loss: tf.Tensor): tf.Tensor;
+  /** Each record's loss and norm do not come back in order. */
+  noStatistics?: boolean;
+}
+
+/** Three ranks that take turns. Each call leaves the total so far, so the last rank has it all. */
+function ranksInTurn(): World[] {
+  const totals: Float64Array[] = [];
+  return [0, 1, 2].map((rank) => {
+    let calls = 0;
+    const allReduce = (values) => {
+      const total = (totals[calls++] ??= new Float64Array(values.length));
+      total.forEach((_, i) => (values[i] = total[i] += values[i]));
+    };
+    return new World({ rank, size: 3 }, { allReduce });
+  });
+}
+
+const directly = (subject, records) => subject.clip(records);
+
+export const ROUTES = {
+  direct: { call: directly },
+  cumsum: { call: directly, wrap: (loss) => tf.sum(tf.cumsum(tf.reshape(loss, [1]))) },
+  tape: {
+    call(subject, records) {
+      let sums;
+      tf.grad((x) => {
+        sums = subject.clip(records);
+        sums.tensors.forEach(tf.keep);
+        return x.square();
+      })(tf.scalar(1));
+      const tensors = sums.tensors.map((tensor) => tensor.clone());
+      tf.dispose(sums.tensors);
+      return { ...sums, tensors };
+    },
+  },
+  trace: {
+    noStatistics: true,
+    call(subject, records) {
+      if (records.length === 0) return subject.clip(records);
+      const mapped = vmap((...batch) => subject.clip(records, batch).tensors);
+      return { tensors: mapped(...subject.batchOf(records).map((x) => x.expandDims())) };
+    },
+  },
+  ranks: {
+    noStatistics: true,
+    call(subject, records) {
+      const results = (subject.world ? [subject.world] : ranksInTurn()).map((world) => {
+        // One more record moves every later one to another rank.
+        const { tensors, counts } = subject.clip(
+          records.filter((_, i) => i % world.size === world.rank),
+        );
+        const share = shareOf(world);
+        const [start, end] = share.span(tensors.reduce((total, { size }) => total + size, 0));
+        return {
+          tensors: share.sum(tensors, new Float32Array(end - start)),
+          counts: counts && countPoolOf(world)(counts, new Float32Array(counts.length))[0],
+        };
+      });
+      return results.at(-1);
+    },
+  },
+} satisfies Record<string, Route>;

@@ -1,0 +1,79 @@
+import * as tf from '@tensorflow/tfjs';
+import fc from 'fast-check';
+import '../../../lib/tfjs/backends';
+import { dpftrl } from '../../../lib/privacy/accounting';
+import { runSync } from '../../../lib/privacy/accounting/task';
+import { World } from '../../../lib/mechanisms/mpi';
+import type { Transport } from '../../../lib/mechanisms/mpi/transport';
+import { sharedMfGaussianNoise } from '../../../lib/mechanisms/noise/mf-gaussian';
+import { fillGaussian, fillGaussianFrom, key } from '../../../lib/base/random';
+import { bandMfStrategy } from '../../../lib/privacy/strategies';
+import { choose } from '../../../lib/privacy/planning/choice';
+import { Plan } from '../../../lib/training/plan/plan';
+import { checkPrivacy } from '../../../lib/privacy/planning/privacy';
+import type { Team } from '../../../lib/training/ranks/ranks';
+
+test('any slice of a Gaussian stream can be drawn alone', () => {
+  const whole = fillGaussian(key(1), new Float32Array(60_000), 2);
+  const slices = fc.property(fc.nat(30_000), fc.nat(30_000), (first, length) => {
+    const part = new Float32Array(length);
+    fillGaussianFrom(key(1), first, part, 2);
+    return part.every((value, i) => value === whole[first + i]);
+  });
+  fc.assert(slices, { seed: 1 });
+});
+
+test.each([3, 50])('%i ranks divide correlated noise and its buffers', (size) => {
+  const process = dpftrl.poisson(dpftrl.mfGaussian(1, bandMfStrategy({ bands: 3 })), {
+    sampleRate: 0.1,
+    steps: 6,
+  });
+  const options = { process, key: key(2) };
+  const grads = { a: tf.zeros([19]), b: tf.zeros([4, 5]) };
+  const clipped = {
+    grads,
+    sensitivity: 1,
+    groups: [{ names: ['a', 'b'], sensitivity: 1 }],
+    adaptive: false,
+  };
+  const drawn: number[] = [];
+  const ranks = Array.from({ length: size }, (_, rank) =>
+    sharedMfGaussianNoise(options, {
+      span: (values) => new World({ rank, size }, {} as Transport).span(values),
+      sum: (tensors, noise) => (drawn.push(...noise), tensors.map((tensor) => tensor.clone())),
+    }),
+  );
+  const single = sharedMfGaussianNoise(options);
+  for (let step = 0; step < 6; step++) {
+    ranks.forEach((rank) => rank.add(clipped));
+    const { a, b } = single.add(clipped).grads;
+    expect(drawn.splice(0)).toEqual([...a.dataSync(), ...b.dataSync()]);
+    ranks.forEach((rank) => rank.restore(rank.state()));
+  }
+  const held = ranks.flatMap((rank) =>
+    rank
+      .state()
+      .buffers!.flat()
+      .map(({ length }) => length),
+  );
+  expect(Math.max(...held)).toBe(Math.ceil(39 / size));
+});
+
+test('ranks with one key draw the same sample, and their own dropout masks', () => {
+  const privacy = checkPrivacy({ noiseMultiplier: 2, delta: 1e-5, clipNorm: 1 });
+  const request = { datasetSize: 100, batchSize: 10, steps: 2, privacy };
+  const choice = runSync(choose(request));
+  const weights = tf.variable(tf.ones([64]));
+  const dropout = tf.layers.dropout({ rate: 0.5 });
+  const loss = (x: tf.Tensor): tf.Scalar =>
+    (dropout.apply(x, { training: true }) as tf.Tensor).mul(weights).sum();
+  const [first, again, second] = [0, 0, 1].map((rank) => {
+    const team = { world: { rank }, data: 'replicated' } as Team;
+    const plan = new Plan(request, choice, 100, key(3), {}, team);
+    const { grads } = plan.clippedGrad(loss, { variables: [weights] })(tf.ones([1, 64]));
+    return { batches: [...plan.sampler], mask: grads[weights.name].arraySync() };
+  });
+  expect(again).toEqual(first);
+  expect(second.batches).toEqual(first.batches);
+  expect(second.mask).not.toEqual(first.mask);
+});

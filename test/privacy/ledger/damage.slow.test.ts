@@ -1,0 +1,29 @@
+import { deepLedger, type Flip, pageSizeOf, tryFlips } from './damage';
+import { fixture } from './scratch';
+
+/** Every bit of the headers and first pointers, and one bit of each byte in or beside a record. */
+function* flipsOf(bytes: Buffer): Generator<Flip> {
+  for (let offset = 0; offset < bytes.length; offset++) {
+    if (offset < 124 || offset % pageSizeOf(bytes) < 24) {
+      for (let bit = 0; bit < 8; bit++) yield [offset, bit];
+    } else if (bytes.subarray(offset - 8, offset + 8).some(Boolean)) {
+      yield [offset, offset % 7];
+    }
+  }
+}
+
+describe.each([
+  ['the fixture', () => fixture('runs-v2.db')],
+  ['a ledger with deep trees', deepLedger],
+])('%s', (_, make) => {
+  test.each(['closed', 'open'] as const)(
+    'refuses or withstands every flip while it is %s',
+    (when) => {
+      const bytes = make();
+      const { faults, refused } = tryFlips(bytes, flipsOf(bytes), when);
+      expect(faults).toEqual([]);
+      expect(refused).toBeGreaterThan(5000);
+    },
+    1_200_000,
+  );
+});

@@ -1,0 +1,131 @@
+import { chmodSync, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { processFromJSON } from '../../../lib/privacy/accounting';
+import { count, FormatError, openLedger, StorageError } from '../../../lib/privacy/ledger';
+import { storeOf } from '../../../lib/privacy/ledger/ledger';
+import { subjectOf } from '../../../lib/privacy/ledger/requests';
+import { reserveRun } from '../../../lib/privacy/ledger/reservation';
+import * as rows from '../../../lib/privacy/ledger/rows';
+import { about, copyOf, fixture } from './scratch';
+
+jest.mock('../../../lib/privacy/ledger/rows', () => {
+  const actual = jest.requireActual('../../../lib/privacy/ledger/rows');
+  return { ...actual, sealAll: jest.fn(actual.sealAll) };
+});
+
+const query = count({ unitColumn: 'learner', epsilon: 0.1 });
+const versionOf = (path: string) => new Sqlite(path).pragma('user_version', { simple: true });
+
+test('a ledger of version 1 opens, exports as it did, and can be carried on', () => {
+  const ledger = openLedger(copyOf('ledger-v1.db'));
+  const exported = JSON.parse(String(fixture('export-v1.json')));
+  expect(JSON.parse(ledger.export('json'))).toEqual(exported);
+  const release = (id: string) => ledger.release({ id, ...about, query }, []);
+  expect(release('released').answer).toEqual(exported.entries[0].answer);
+  expect(release('scheduled').state).toBe('held');
+  expect(ledger.status('learners')).toEqual(exported.datasets[0]);
+});
+
+describe.each(['runs-v1', 'runs-v2'])('%s', (name) => {
+  test('exports as it did, to the byte, and is version 2 from then on', () => {
+    const path = copyOf(`${name}.db`);
+    for (const format of ['json', 'csv'] as const) {
+      expect(openLedger(path).export(format)).toBe(String(fixture(`${name}.${format}`)));
+      expect(versionOf(path)).toBe(2);
+    }
+  });
+
+  test('keeps its held answer, and its run resumes for free', () => {
+    const path = copyOf(`${name}.db`);
+    const stored = new Sqlite(path).prepare<[string], Record<string, string>>(
+      'SELECT * FROM entries WHERE id = ?',
+    );
+    const [{ answer }, { binding, process }] = [stored.get('held')!, stored.get('model')!];
+    const ledger = openLedger(path);
+    expect(ledger.heldAnswer('held')).toEqual(JSON.parse(answer));
+    const subject = subjectOf({ mechanism: processFromJSON(process), delta: 1e-6 });
+    const start = (resumed: boolean) =>
+      reserveRun(storeOf(ledger), { id: 'model', ...about }, subject, { binding, resumed }).id;
+    expect([start(true), start(false), start(true)]).toEqual(['model', 'model#3', 'model#3']);
+  });
+
+  test('gives each query and schedule an ε within its charge, at its own δ', () => {
+    const ledger = openLedger(copyOf(`${name}.db`));
+    const epsilonOf = (id: string, delta: number) =>
+      processFromJSON(ledger.entry(id).process).epsilonAt(delta);
+    for (const id of ['selected', 'mean', 'week-2']) {
+      expect(epsilonOf(id, 1e-6)).toBeLessThanOrEqual(0.7);
+      expect(epsilonOf(id, 1e-6)).toBeGreaterThan(0.7 - 1e-12);
+    }
+    expect(epsilonOf('weeks', 3e-6)).toBeLessThanOrEqual(2.1);
+  });
+
+  test('can be read where it cannot be written', () => {
+    const path = copyOf(`${name}.db`);
+    chmodSync(dirname(path), 0o755);
+    chmodSync(path, 0o444);
+    // Permissions do not bind root.
+    const root = process.geteuid!() === 0;
+    if (root) process.seteuid!(65534);
+    try {
+      const ledger = openLedger(path);
+      expect(ledger.export('json')).toBe(String(fixture(`${name}.json`)));
+      expect(() => ledger.entry('new')).toThrow(/No release is registered/);
+      expect(() => ledger.reserve({ id: 'new', ...about, query })).toThrow(StorageError);
+      expect(ledger.status('learners').entries).toBe(9);
+    } finally {
+      if (root) process.seteuid!(0);
+    }
+    expect(readFileSync(path).equals(fixture(`${name}.db`))).toBe(true);
+  });
+});
+
+test.each([
+  "UPDATE datasets SET spentDelta = '0'",
+  "UPDATE datasets SET budgetEpsilon = '1'",
+  "UPDATE datasets SET budgetEpsilon = '2p'",
+  'UPDATE datasets SET entries = entries + 1',
+  'UPDATE datasets SET review = 3',
+  "UPDATE entries SET state = 'reserved' WHERE id = 'selected'",
+  "UPDATE entries SET unit = 'learnes' WHERE id = 'selected'",
+  "UPDATE entries SET process = replace(process, 'scale', 'scalf')",
+  "DROP TRIGGER answersStay; UPDATE entries SET answer = replace(answer, '[', 'Z')",
+  "DROP TRIGGER chargesStay; UPDATE entries SET request = replace(request, '0.3', '0.7')",
+  "DROP TRIGGER chargesStay; UPDATE entries SET noise = replace(noise, 'support', 'suppnrt')",
+  "DROP TRIGGER chargesStay; UPDATE entries SET noise = replace(noise, ':1.4', ':0.4')",
+  "DROP TRIGGER answersStay; UPDATE entries SET answer = replace(answer, 'value', 'valte')",
+])('a version 1 ledger is left as it is, and refused, after %s', (sql) => {
+  const path = copyOf('runs-v1.db');
+  new Sqlite(path).exec(sql).close();
+  const before = readFileSync(path);
+  expect(() => openLedger(path)).toThrow(FormatError);
+  expect(readFileSync(path).equals(before)).toBe(true);
+});
+
+test('a migration that fails changes nothing, and the next write completes it', () => {
+  const path = copyOf('runs-v1.db');
+  jest.mocked(rows.sealAll).mockImplementationOnce((db) => {
+    rows.sealAll(db);
+    throw new StorageError('The disk is full.');
+  });
+  const ledger = openLedger(path);
+  expect(ledger.export('json')).toBe(String(fixture('runs-v1.json')));
+  expect(readFileSync(path).equals(fixture('runs-v1.db'))).toBe(true);
+  ledger.reserve({ id: 'new', ...about, query });
+  expect([versionOf(path), openLedger(path).history().length]).toEqual([2, 13]);
+});
+
+test('a process that knows only version 1, and still has the file open, cannot write', () => {
+  const path = copyOf('runs-v1.db');
+  const old = new Sqlite(path);
+  const writes = [
+    "UPDATE entries SET answer = '{}', state = 'released' WHERE id = 'unanswered'",
+    "UPDATE entries SET state = 'reserved', version = '2' WHERE id = 'week-2'",
+    "INSERT INTO datasets VALUES ('new', 'row', 0, '1', '0', '0', '0', 0, 'now')",
+    `INSERT INTO entries (id, dataset, unit, purpose, kind, request, process, epsilon, delta, state, reservedAt)
+     VALUES ('new', 'unused', 'row', 'test', 'mechanism', '{}', '{}', '1', '0', 'reserved', 'now')`,
+  ].map((sql) => old.prepare(sql));
+  openLedger(path).close();
+  for (const write of writes) expect(() => write.run()).toThrow(/Upgrade hushgrad|11 columns/);
+});

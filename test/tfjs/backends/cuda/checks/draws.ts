@@ -1,0 +1,60 @@
+// The host's draws come from OpenSSL's ChaCha20, and test/base/random checks their distributions.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { secureDraws } from '../../../../../lib/tfjs/backends';
+import { cuda } from '../../../../../lib/compiler/devices/cuda';
+import { drawSubset } from '../../../../../lib/tfjs/backends/cuda/subset';
+import { fillGaussian, fillUniform, key, RandomStream } from '../../../../../lib/base/random';
+import { poissonSampler } from '../../../../../lib/mechanisms/sampling';
+import { bernoulliSubset } from '../../../../../lib/mechanisms/sampling/subsets';
+import { onBackend } from '../../../../mechanisms/clipping/reference';
+
+const bits = ({ buffer }: ArrayBufferView): Buffer => Buffer.from(buffer);
+
+test("Gaussians and uniforms are the host's, bit for bit, and nothing is uploaded", () => {
+  const { bytesUploaded } = cuda().usage();
+  for (const size of [0, 1, 15, 16, 17, 300_001]) {
+    const gaussians = fillGaussian(key(size), new Float32Array(size), -0.7);
+    assert.ok(
+      bits(secureDraws().gaussian(key(size), [size], -0.7).dataSync()).equals(bits(gaussians)),
+    );
+    const uniforms = fillUniform(key(size), new Float32Array(size));
+    assert.ok(bits(secureDraws().uniform(key(size), [size]).dataSync()).equals(bits(uniforms)));
+    // A value this far out took the path that draws more bits.
+    if (size > 1e5) assert.ok(gaussians.some((value) => Math.abs(value) > 0.7 * 4.1));
+  }
+  assert.equal(cuda().usage().bytesUploaded, bytesUploaded);
+});
+
+test("subsets are the host's, whatever room the first try has", () => {
+  for (const size of [0, 1, 50, 100_000]) {
+    for (const rate of [1e-300, 0.001, 0.4, 0.999999]) {
+      const expected = bernoulliSubset(new RandomStream(key(size)), size, rate);
+      assert.deepEqual(drawSubset(key(size), size, rate), expected);
+      assert.deepEqual(drawSubset(key(size), size, rate, 3), expected);
+    }
+  }
+  const size = 2 ** 31 - 1;
+  assert.deepEqual(
+    drawSubset(key(1), size, 1e-7),
+    bernoulliSubset(new RandomStream(key(1)), size, 1e-7),
+  );
+});
+
+test("truncated Poisson batches are drawn on the device, and are the host's", () => {
+  const options = {
+    datasetSize: 5000,
+    sampleRate: 0.2,
+    steps: 12,
+    truncatedBatchSize: 1000,
+    key: key(3),
+  };
+  const { bytesDownloaded } = cuda().usage();
+  const batches = [...poissonSampler(options)];
+  assert.ok(cuda().usage().bytesDownloaded > bytesDownloaded);
+  assert.ok(batches.some(({ length }) => length === 1000));
+  assert.deepEqual(
+    batches,
+    onBackend('cpu', () => [...poissonSampler(options)]),
+  );
+});

@@ -1,0 +1,12 @@
+// These use node:test and not jest, so that one bundle runs on a bare machine and under sanitizers.
+import * as tf from '@tensorflow/tfjs';
+import '../../../../../lib/tfjs/backends/cuda/activate';
+import { deviceInUse } from '../../../../../lib/tfjs/backends';
+import './kernels';
+import './clipping';
+import './neighbours';
+import './draws';
+import './memory';
+import './training';
+
+console.log(`Backend ${tf.getBackend()}, on: ${deviceInUse()}`);

@@ -1,0 +1,63 @@
+// What TensorFlow.js's own tests leave out: their tensors are too small to split into parts.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as tf from '@tensorflow/tfjs';
+import fc from 'fast-check';
+import { cuda } from '../../../../../lib/compiler/devices/cuda';
+import { randn } from '../../../../mechanisms/clipping/reference';
+import { assertMatchesPlain } from './compare';
+
+test('reductions of any shape match the plain backend', () => {
+  const reducers = fc.constantFrom('sum', 'max', 'min', 'argMax', 'argMin');
+  const lengths = fc.constantFrom(2, 32, 33, 129, 1025, 5000);
+  const side = fc.integer({ min: 1, max: 5 });
+  const property = fc.property(reducers, side, lengths, side, (reducer, outer, length, inner) => {
+    // Rounded, so that there are ties; the 1 keeps the norm of the result above zero.
+    const x = tf.round(randn([outer, length, inner], 2));
+    assertMatchesPlain(() => tf.add(tf.cast(tf[reducer](x, 1), 'float32'), 0.5));
+  });
+  fc.assert(property, { seed: 1, numRuns: 80 });
+});
+
+test('a long sum is rounded once', () => {
+  assert.equal(tf.sum(tf.fill([1e6], 0.1)).dataSync()[0], Math.fround(1e6 * Math.fround(0.1)));
+});
+
+test('products of any layout match the plain backend', () => {
+  const side = fc.constantFrom(1, 2, 7);
+  const flags = fc.array(fc.boolean(), { minLength: 4, maxLength: 4 });
+  const property = fc.property(side, side, side, flags, (m, k, n, [ta, tb, wideA, wideB]) => {
+    const a = randn([2, wideA ? 3 : 1, ...(ta ? [k, m] : [m, k])]);
+    const b = randn([wideB ? 2 : 1, 3, ...(tb ? [n, k] : [k, n])]);
+    // The plain backend broadcasts only one leading axis correctly.
+    const whole = (x) =>
+      tf.getBackend() === 'cpu' ? tf.broadcastTo(x, [2, 3, ...x.shape.slice(2)]) : x;
+    assertMatchesPlain(() => tf.matMul(whole(a), whole(b), ta, tb));
+  });
+  fc.assert(property, { seed: 2, numRuns: 80 });
+});
+
+test('products keep all the bits of float32', () => {
+  const value = 1 + 2 ** -22;
+  const product = tf.matMul(tf.fill([256, 256], value), tf.eye(256));
+  assert.ok(product.dataSync().every((element) => element === value));
+});
+
+test('a kernel that only the plain backend has reads results from the device', () => {
+  const x = randn([4, 9]);
+  assertMatchesPlain(() => tf.exp(tf.topk(tf.tanh(x), 3).values));
+});
+
+test('the addon refuses bad arguments', () => {
+  const addon = cuda();
+  const buffer = addon.allocate(4);
+  assert.throws(() => addon.upload(buffer, new Float32Array(5)), /size of the buffer/);
+  assert.throws(() => addon.fillUniform(new Uint32Array(7), buffer), /8 words/);
+  assert.throws(() => addon.fillGaussian(new Uint32Array(8), buffer, Infinity), /finite/);
+  assert.throws(() => addon.drawSubset(new Uint32Array(8), 9, 0, new Int32Array(2)), /negative/);
+  assert.throws(() => addon.run({} as never, 1, buffer), /load/);
+  assert.throws(() => addon.load(new Float64Array([1]), new Uint32Array(1)), /Malformed/);
+  assert.throws(() => addon.allocate(-1), /integer/);
+  addon.free(buffer);
+  assert.throws(() => addon.download(buffer, new Float32Array(4)), /not allocated/);
+});

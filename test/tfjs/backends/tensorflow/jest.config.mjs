@@ -1,0 +1,12 @@
+// scripts/gpu/check-tensorflow.sh installs the package, and runs jest with this.
+import base from '../../../../jest.config.mjs';
+
+export default {
+  ...base,
+  rootDir: '../../../..',
+  testMatch: [
+    '**/test/{mechanisms/clipping,mechanisms/noise,training}/*.test.ts',
+    '**/backends/tensorflow/*.check.ts',
+  ],
+  setupFilesAfterEnv: ['<rootDir>/test/tfjs/backends/tensorflow/load.cjs'],
+};

@@ -1,0 +1,119 @@
+// One rank of a test job: node job.ts FOLDER SCENARIO... Each outcome goes to FOLDER/NAME.RANK.json.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as tf from '@tensorflow/tfjs';
+import { key, mpiWorld, sgd, train, type TrainingData, type TrainOptions } from '../../../lib';
+import { bandMfStrategy } from '../../../lib/privacy/strategies';
+
+const [folder, ...names] = process.argv.slice(2);
+const { rank } = mpiWorld();
+const rows = Array.from({ length: 60 }, (_, i) => i);
+const table = (indices: number[]): { x: tf.Tensor; y: tf.Tensor } => ({
+  x: tf.tensor(indices.map((i) => [0, 1, 2, 3, 4].map((j) => Math.sin(i * 5 + j * j)))),
+  y: tf.tensor(indices.map((i) => [Math.cos(i)])),
+});
+const privacy = { noiseMultiplier: 1, delta: 1e-5, clipNorm: 1 };
+const banded = { ...privacy, strategy: bandMfStrategy({ bands: 3 }) };
+const checkpoint = { path: join(folder, 'run.ckpt'), everySteps: 3 };
+const stop = new AbortController();
+/** The rows that this rank was asked for in each step. */
+const asked: number[][] = [];
+const shard = {
+  length: 30,
+  fingerprint: `shard ${rank}`,
+  get(indices: Int32Array) {
+    asked.push([...indices]);
+    return table([...indices].map((i) => 30 * rank + i));
+  },
+};
+const sharded = { distributed: { data: 'sharded' }, datasetSize: 60 } as const;
+
+const range = (from: number, to: number): number[] => rows.slice(from, to);
+/** Different people, of whom many have equal rows. */
+const alike = Array.from({ length: 200 }, (_, i) =>
+  Math.floor(Math.abs(Math.sin(i + 200 * rank) * 1e4) % 150),
+);
+const steered = tf.train.sgd(0.1);
+
+let disturb: (factor: number) => void;
+
+const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }> = {
+  dpsgd: {},
+  bandmf: { privacy: banded },
+  adaptive: { privacy: { ...privacy, clipping: { kind: 'adaptive', fractionNoiseStd: 0.2 } } },
+  emptyBatches: { batchSize: 1 },
+  secret: { key: undefined },
+  signal: { signal: stop.signal, onStep: ({ step }) => step === 4 && rank === 1 && stop.abort() },
+  sharded: { ...sharded, data: shard },
+  independent: { distributed: { data: 'independent' } },
+  otherPlan: { steps: 10 + rank },
+  otherKey: { key: key(rank) },
+  otherData: { data: table(rows.map((i) => i + rank)) },
+  copiedShards: sharded,
+  splitUser: { ...sharded, data: { ...table([rank, 9]), userIds: [rank, 9] } },
+  reorderedShards: { ...sharded, data: table(rank ? rows.toReversed() : rows) },
+  reorderedAlike: {
+    ...sharded,
+    data: table(rank ? [0, 0, 0, 1, 1, 1, 1, 2, 2, 2] : [2, 1, 0, 2, 1, 0, 2, 1, 0, 1]),
+  },
+  overlappingShards: { ...sharded, data: table(rank ? range(29, 60) : range(0, 30)) },
+  alikeShards: { ...sharded, datasetSize: 400, data: table(alike) },
+  counted: { datasetSize: undefined, key: undefined },
+  warmedUp: {},
+  otherRate: {
+    optimizer: steered,
+    onStep: ({ step }) => step === 2 && rank === 0 && steered.setLearningRate(1),
+  },
+  otherWeights: { onStep: ({ step }) => step === 2 && rank === 0 && disturb(2) },
+  roundedApart: { onStep: ({ step }) => step === 9 && rank === 1 && disturb(1 + 1e-6) },
+  oneFails: { batchSize: rank === 1 ? 0 : 12 },
+  audit: { audit: { canaries: 20 } },
+  killed: {
+    privacy: banded,
+    checkpoint,
+    onStep: ({ step }) => step === 7 && rank === 1 && process.kill(process.pid, 'SIGKILL'),
+  },
+  thrown: { onStep: ({ step }) => step === 2 && rank === 1 && JSON.parse('') },
+  resumed: { privacy: banded, checkpoint },
+};
+
+async function run(name: string): Promise<object> {
+  const { data = table(rows), onStep, ...options } = scenarios[name];
+  // Only rank 0 has the weights that a single process starts from.
+  const [w, v] = [
+    [5, 7],
+    [7, 1],
+  ].map((shape) => tf.variable(tf.randomNormal(shape, 0, 0.5, 'float32', rank + 1)));
+  const model = {
+    variables: [w, v],
+    apply: (x: unknown) => (x as tf.Tensor).matMul(w).tanh().matMul(v),
+  };
+  disturb = (factor) => w.assign(w.mul(factor));
+  if (name === 'warmedUp') {
+    options.optimizer = tf.train.adam();
+    if (rank === 0) options.optimizer.minimize(() => w.sum().add(v.sum()), false, [w, v]);
+  }
+  const steps: number[] = [];
+  asked.length = 0;
+  const { report } = await train(model, data, {
+    loss: 'meanSquaredError',
+    optimizer: sgd({ learningRate: 0.1, momentum: 0.5 }),
+    datasetSize: 60,
+    batchSize: 12,
+    steps: 10,
+    privacy,
+    key: key(7),
+    onStep: (event) => steps.push(event.step) && onStep?.(event),
+    ...options,
+  });
+  return { report, steps, asked, weights: [...w.dataSync(), ...v.dataSync()] };
+}
+
+async function main(): Promise<void> {
+  for (const name of names) {
+    const outcome = await run(name).catch((error) => ({ error: String(error) }));
+    writeFileSync(join(folder, `${name}.${rank}.json`), JSON.stringify(outcome));
+  }
+}
+
+void main();

@@ -1,0 +1,169 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { dpsgd } from '../../../lib/privacy/accounting';
+import type { Report } from '../../../lib/training';
+import { onThisMachine } from '../../mechanisms/mpi/mpirun';
+
+type Outcome = {
+  report: Report;
+  steps: number[];
+  asked: number[][];
+  weights: number[];
+  error?: string;
+};
+type Job = { status: number | null; stderr: string; of(name: string, rank?: number): Outcome };
+
+const built = existsSync(join(__dirname, '../../../build/Release/mpi.node'));
+const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
+
+(hasMpi || process.env.CI === 'true' ? describe : describe.skip)('under mpirun', () => {
+  const SAME = ['dpsgd', 'bandmf', 'adaptive', 'emptyBatches'];
+  const REFUSED = {
+    otherPlan: /steps was 10 and is now 11/,
+    otherKey: /keys differ/,
+    otherData: /data differs/,
+    copiedShards: /same data/,
+    reorderedShards: /same rows/,
+    reorderedAlike: /same rows/,
+    overlappingShards: /same rows/,
+    warmedUp: /optimizers have taken different steps/,
+    splitUser: /on one rank/,
+    audit: /audit is not supported/,
+  };
+  let folder: string;
+  let one: Job, two: Job, three: Job, killed: Job;
+
+  function launch(ranks: number, names: string[]): Job {
+    const job = [process.execPath, '--require', 'tsx/cjs', join(__dirname, './job.ts')];
+    const { status, error, stderr } = spawnSync(
+      'mpirun',
+      [...onThisMachine(ranks), ...job, folder, ...names],
+      {
+        env: { ...process.env, OMP_NUM_THREADS: '1' },
+        encoding: 'utf8',
+        timeout: 60_000,
+      },
+    );
+    if (error) throw error;
+    const read = (name: string): Outcome[] =>
+      Array.from({ length: ranks }, (_, rank) =>
+        JSON.parse(readFileSync(join(folder, `${name}.${rank}.json`), 'utf8')),
+      );
+    const outcomes =
+      status === 0 ? Object.fromEntries(names.map((name) => [name, read(name)])) : {};
+    return { status, stderr, of: (name, rank = 0) => outcomes[name][rank] };
+  }
+
+  beforeAll(() => {
+    folder = mkdtempSync(join(tmpdir(), 'hushgrad-mpi-'));
+    killed = launch(2, ['killed']);
+    const others = [
+      'oneFails',
+      'secret',
+      'signal',
+      'sharded',
+      'independent',
+      'resumed',
+      'alikeShards',
+      'counted',
+      'roundedApart',
+    ];
+    two = launch(2, [...Object.keys(REFUSED), ...others, ...SAME]);
+    one = launch(1, [...SAME, 'resumed']);
+    three = launch(3, SAME);
+  }, 240_000);
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  test.each(SAME)('1, 2 and 3 ranks give the same weights and ε: %s', (name) => {
+    const { weights, report } = one.of(name);
+    for (const job of [two, three]) {
+      expect(job.of(name).weights).toEqual(weights.map((weight) => expect.closeTo(weight, 4)));
+      expect(job.of(name, 1).weights).toEqual(job.of(name).weights);
+      expect({ ...job.of(name).report, distributed: undefined }).toEqual(report);
+    }
+    expect(three.of(name).report.distributed).toEqual({ ranks: 3, data: 'replicated' });
+  });
+
+  test('a killed rank ends the job, which resumes to the bit with the same ranks only', () => {
+    expect(killed.status).not.toBe(0);
+    expect(two.of('resumed', 1).steps).toEqual([7, 8, 9, 10]);
+    expect(two.of('resumed').weights).toEqual(two.of('bandmf').weights);
+    expect(one.of('resumed').error).toMatch(/belongs to another run: distributed/);
+  });
+
+  test('an error within the steps ends the job, even if it is caught', () => {
+    expect(launch(2, ['thrown']).status).toBe(1);
+  });
+
+  test('ranks without a key share a secret one', () => {
+    expect(two.of('secret').report.seeded).toBe(false);
+    expect(two.of('secret', 1).weights).toEqual(two.of('secret').weights);
+  });
+
+  test('ranks share one noisy count', () => {
+    expect(two.of('counted').report.datasetSizeFrom).toBe('noisy');
+    expect(two.of('counted', 1).report).toEqual(two.of('counted').report);
+  });
+
+  test('shards of different people may have equal rows', () => {
+    expect(two.of('alikeShards').steps).toHaveLength(10);
+  });
+
+  test.each([
+    ['otherRate', /Change the learning rate on every rank/],
+    ['otherWeights', /weights have moved apart/],
+  ])('ranks that part ways end the job: %s', (name, message) => {
+    expect(launch(2, [name])).toMatchObject({ status: 1, stderr: expect.stringMatching(message) });
+  });
+
+  test('ranks that only round apart end with the same weights', () => {
+    expect(two.of('roundedApart', 1).weights).toEqual(two.of('roundedApart').weights);
+  });
+
+  test('the command writes once, and leaves no file with the key', () => {
+    const [out, fixtures] = [join(folder, 'model'), join(__dirname, '../../cli/fixtures')];
+    const line = `train ${fixtures}/visits.csv --schema ${fixtures}/schema-v1.json --epsilon 3 --delta 1e-5 --epochs 3 --json --out ${out} --checkpoint ${out}/state`;
+    const command = [process.execPath, join(__dirname, '../../../dist/cli.js'), ...line.split(' ')];
+    const { status, stdout, stderr } = spawnSync('mpirun', [...onThisMachine(2), ...command], {
+      encoding: 'utf8',
+      timeout: 60_000,
+    });
+    expect([status, stderr.match(/Reading/g)]).toEqual([0, ['Reading']]);
+    expect(JSON.parse(stdout).distributed.ranks).toBe(2);
+    expect(readdirSync(out).sort()).toEqual([
+      'model.json',
+      'report.html',
+      'report.json',
+      'schema.json',
+      'weights.bin',
+    ]);
+  });
+
+  test('a signal on one rank stops all', () => {
+    expect([0, 1].map((rank) => two.of('signal', rank).report.steps)).toEqual([4, 4]);
+  });
+
+  test('shards are sampled independently, at the price of one process', () => {
+    expect(two.of('sharded').report.epsilon).toBe(one.of('dpsgd').report.epsilon);
+    expect(two.of('sharded', 1).asked).not.toEqual(two.of('sharded').asked);
+    expect(two.of('sharded', 1).weights).toEqual(two.of('sharded').weights);
+  });
+
+  test('ranks that each sample all the data pay for it', () => {
+    const step = dpsgd.parallelPoisson(dpsgd.gaussian(1), { sampleRate: 0.1, workers: 2 });
+    const { epsilon } = two.of('independent').report;
+    expect(epsilon).toBeCloseTo(step.repeat(10).epsilonAt(1e-5), 6);
+    expect(epsilon).toBeGreaterThan(one.of('dpsgd').report.epsilon);
+  });
+
+  test.each(Object.entries(REFUSED))('every rank refuses %s', (name, message) => {
+    for (const rank of [0, 1]) expect(two.of(name, rank).error).toMatch(message);
+  });
+
+  test('a failure in the set-up of one rank reaches the others', () => {
+    expect(two.of('oneFails', 1).error).toMatch(/batchSize/);
+    expect(two.of('oneFails', 0).error).toMatch(/RankError: Rank 1 failed/);
+  });
+});
