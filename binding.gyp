@@ -38,7 +38,7 @@
       'target_name': 'lock',
       'sources': ['native/lock/addon.cc'],
     },
-    # The tensor kernels are built once an instruction set; lib/backend picks one at run time.
+    # The tensor kernels are built once an instruction set; lib/compiler/devices picks one at run time.
     {
       'target_name': 'cpu_baseline',
       'sources': ['<@(cpu_sources)'],

@@ -6,17 +6,17 @@ import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
-/** Each entry point's name in dist/, and its module in lib/. */
-const entries = {
-  index: 'index',
-  accounting: 'privacy/accounting/index',
-  dpsgd: 'dpsgd',
-  dpftrl: 'dpftrl',
-  cuda: 'tfjs/backends/cuda/activate',
-  auditing: 'mechanisms/auditing/index',
-  ledger: 'privacy/ledger/index',
-  incentives: 'tasks/incentives/index',
-};
+/** Each entry point's name, in lib/ and in dist/. */
+const entries = [
+  'index',
+  'accounting',
+  'dpsgd',
+  'dpftrl',
+  'cuda',
+  'auditing',
+  'ledger',
+  'incentives',
+];
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 mkdirSync('dist', { recursive: true });
@@ -30,19 +30,17 @@ const common = {
   logLevel: 'warning',
 };
 
-const loaders = Object.entries({ ...entries, cli: 'cli/index' }).map(
-  ([name, path]) => `exports.${name} = () => require('./${path}');`,
-);
+const loaders = [...entries, 'cli'].map((name) => `exports.${name} = () => require('./${name}');`);
 await build({
   ...common,
   stdin: { contents: loaders.join('\n'), resolveDir: 'lib' },
   outfile: 'dist/bundle.js',
 });
 
-for (const [name, path] of Object.entries(entries)) {
+for (const name of entries) {
   const { metafile } = await build({
     ...common,
-    entryPoints: [`lib/${path}.ts`],
+    entryPoints: [`lib/${name}.ts`],
     format: 'esm',
     write: false,
     metafile: true,
@@ -54,7 +52,7 @@ for (const [name, path] of Object.entries(entries)) {
     `import entry from './${name}.js';\nexport const { ${names} } = entry;\n`,
   );
   for (const extension of ['d.ts', 'd.mts']) {
-    writeFileSync(`dist/${name}.${extension}`, `export * from './types/${path}.js';\n`);
+    writeFileSync(`dist/${name}.${extension}`, `export * from './types/${name}.js';\n`);
   }
 }
 

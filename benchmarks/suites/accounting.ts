@@ -7,7 +7,7 @@ import {
   type DpProcess,
   epsilonBudget,
   identity,
-} from '../../lib/privacy/accounting';
+} from '../../lib/accounting';
 import { measure, type Measurement, type Suite } from '../harness/suite';
 
 interface Phase {

@@ -1,9 +1,9 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { epsDelta } from '../../lib/privacy/accounting';
-import { optimalNoise } from '../../lib/tasks/incentives';
-import { count, histogram, type Ledger, mean, openLedger } from '../../lib/privacy/ledger';
+import { epsDelta } from '../../lib/accounting';
+import { optimalNoise } from '../../lib/incentives';
+import { count, histogram, type Ledger, mean, openLedger } from '../../lib/ledger';
 import { storeOf } from '../../lib/privacy/ledger/ledger';
 import { measure, type Measurement, type Suite } from '../harness/suite';
 

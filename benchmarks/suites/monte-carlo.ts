@@ -1,9 +1,4 @@
-import {
-  bandMfStrategy,
-  dpftrl,
-  type DpProcess,
-  lambdaCgdStrategy,
-} from '../../lib/privacy/accounting';
+import { bandMfStrategy, dpftrl, type DpProcess, lambdaCgdStrategy } from '../../lib/accounting';
 import { measure, type Suite } from '../harness/suite';
 
 const query = { delta: 1e-5, mcResolution: 1e-5, mcFailureProbability: 1e-6 };

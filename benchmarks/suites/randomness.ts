@@ -7,7 +7,7 @@ import {
   dpftrl,
   identityStrategy,
   lambdaCgdStrategy,
-} from '../../lib/privacy/accounting';
+} from '../../lib/accounting';
 import { gaussianNoise, mfGaussianNoise, type Noise } from '../../lib/mechanisms/noise';
 import { fillGaussian, indexKey, key } from '../../lib/base/random';
 import {

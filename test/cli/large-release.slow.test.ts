@@ -1,6 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { histogram } from '../../lib/privacy/ledger';
+import { histogram } from '../../lib/ledger';
 import { json } from './command';
 import { file, folder } from '../base/csv/files';
 import { about, approved } from '../privacy/ledger/scratch';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { bandMfStrategy, dpftrl, dpsgd } from '../../lib/privacy/accounting';
-import { optimalNoise } from '../../lib/tasks/incentives';
+import { bandMfStrategy, dpftrl, dpsgd } from '../../lib/accounting';
+import { optimalNoise } from '../../lib/incentives';
 import { file, folder } from '../base/csv/files';
 import { fixture, hushgrad, json } from './command';
 

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { dpsgd } from '../../lib/privacy/accounting';
-import { gradientScores, lossScores, oneRun } from '../../lib/mechanisms/auditing';
+import { dpsgd } from '../../lib/accounting';
+import { gradientScores, lossScores, oneRun } from '../../lib/auditing';
 import { ConfigurationError } from '../../lib/base/errors';
 import { bandMfStrategy } from '../../lib/privacy/strategies';
 import { type AuditOptions, train } from '../../lib/training';

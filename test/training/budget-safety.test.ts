@@ -6,7 +6,7 @@ import * as promises from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { bltStrategy } from '../../lib/privacy/accounting';
+import { bltStrategy } from '../../lib/accounting';
 import { verifyReport } from '../../lib/privacy/report/verification';
 import { BudgetExceededError } from '../../lib/base/errors';
 import { adam, cosine, linear, sgd, warmup } from '../../lib/mechanisms/optimizers';

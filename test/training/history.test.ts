@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { dpsgd } from '../../lib/privacy/accounting';
+import { dpsgd } from '../../lib/accounting';
 import { verifyReport } from '../../lib/privacy/report/verification';
 import { ConfigurationError } from '../../lib/base/errors';
 import { adam, sgd } from '../../lib/mechanisms/optimizers';

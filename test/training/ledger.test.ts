@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
 import { key, sgd, train } from '../../lib';
-import { BudgetExceededError, type Ledger } from '../../lib/privacy/ledger';
+import { BudgetExceededError, type Ledger } from '../../lib/ledger';
 import { about, approved, newPath } from '../privacy/ledger/scratch';
 
 function run(ledger: Ledger, options: object = {}) {

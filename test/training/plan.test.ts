@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import '../../lib/tfjs/backends';
-import { dpsgd, setDiscretization } from '../../lib/privacy/accounting';
+import { dpsgd, setDiscretization } from '../../lib/accounting';
 import { runOf } from '../../lib/privacy/accounting/dpftrl/run';
 import { adaptiveClippedGrad } from '../../lib/mechanisms/clipping';
 import { BudgetExceededError, CalibrationError, ConfigurationError } from '../../lib/base/errors';

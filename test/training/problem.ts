@@ -1,7 +1,7 @@
 // A small classification problem that the tests and their child processes share.
 import * as tf from '@tensorflow/tfjs';
 import '../../lib/tfjs/backends';
-import { setDiscretization } from '../../lib/privacy/accounting';
+import { setDiscretization } from '../../lib/accounting';
 import { key } from '../../lib/base/random';
 import {
   bandMfStrategy,

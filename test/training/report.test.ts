@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dpsgd, lambdaCgdStrategy, processFromJSON } from '../../lib/privacy/accounting';
+import { dpsgd, lambdaCgdStrategy, processFromJSON } from '../../lib/accounting';
 import { FormatError } from '../../lib/base/errors';
 import { key } from '../../lib/base/random';
 import { type Report, plan, train } from '../../lib/training';

@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import { verifyReport } from '../../lib/privacy/report/verification';
-import { openLedger } from '../../lib/privacy/ledger';
+import { openLedger } from '../../lib/ledger';
 import { adam } from '../../lib/mechanisms/optimizers';
 import { train } from '../../lib/training';
 import { newPath } from '../privacy/ledger/scratch';

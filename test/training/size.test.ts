@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { dpsgd, processFromJSON } from '../../lib/privacy/accounting';
+import { dpsgd, processFromJSON } from '../../lib/accounting';
 import { verifyReport } from '../../lib/privacy/report/verification';
 import { BudgetExceededError, ConfigurationError } from '../../lib/base/errors';
 import { key } from '../../lib/base/random';

@@ -1,4 +1,3 @@
-// The entry point hushgrad/auditing.
 export { type CanaryScores, canaryScores } from './canary-scores';
 export { type CoinFlip, coinFlip, type CoinFlipOptions } from './coin-flip';
 export type { EpsDeltaBound } from './eps-delta';

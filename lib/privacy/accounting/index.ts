@@ -1,14 +1,3 @@
-// The entry point hushgrad/accounting. Nothing that it imports may load TensorFlow.js.
-export {
-  AccountingError,
-  BudgetExceededError,
-  CalibrationError,
-  ConfigurationError,
-  FormatError,
-  HushgradError,
-  InstallationError,
-  UnsupportedModelError,
-} from '../../base/errors';
 export { Accountant, type AccountantJSON } from './accountant';
 export {
   discreteGaussian,
@@ -40,13 +29,3 @@ export {
   repeat,
 } from './process';
 export { type AsyncOverrides, type Overrides, setDiscretization, type Settings } from './settings';
-export {
-  bandMfStrategy,
-  bisrStrategy,
-  bltStrategy,
-  bsrStrategy,
-  identityStrategy,
-  lambdaCgdStrategy,
-  type Participation,
-  type Strategy,
-} from '../strategies';

@@ -1,11 +1,3 @@
-// The entry point hushgrad/ledger. Nothing that it imports may load TensorFlow.js.
-export {
-  BudgetExceededError,
-  ConfigurationError,
-  FormatError,
-  HushgradError,
-  InstallationError,
-} from '../../base/errors';
 export type { Cost } from './amounts';
 export type { Approval, Status } from './budgets';
 export { StorageError } from './errors';

@@ -1,5 +1,3 @@
-// The entry point hushgrad/incentives. Nothing that it imports may load TensorFlow.js.
-export { CalibrationError, ConfigurationError, HushgradError } from '../../base/errors';
 export { plotObjective } from './curve-plot';
 export { plotGame } from './diagram';
 export type { GameOptions, Utility } from './game';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { dpsgd } from '../../../lib/privacy/accounting';
-import { plotScores, plotTradeOff } from '../../../lib/mechanisms/auditing';
+import { dpsgd } from '../../../lib/accounting';
+import { plotScores, plotTradeOff } from '../../../lib/auditing';
 import { normalCdf, normalQuantile } from '../../../lib/base/numerics/distributions';
 import { scoresChart, tradeOffChart } from '../../../lib/mechanisms/auditing/plots';
 import type { Chart } from '../../../lib/base/charts';

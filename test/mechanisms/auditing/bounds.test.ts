@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { canaryScores, coinFlip, oneRun } from '../../../lib/mechanisms/auditing';
+import { canaryScores, coinFlip, oneRun } from '../../../lib/auditing';
 import { binomialCdf, normalCdf, normalQuantile } from '../../../lib/base/numerics/distributions';
 import { EpsDeltaBound } from '../../../lib/mechanisms/auditing/eps-delta';
 import { GdpBound, orderStatisticsTest, tradeOffTest } from '../../../lib/mechanisms/auditing/gdp';

@@ -1,12 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import {
-  canaryScores,
-  coinFlip,
-  gradientScores,
-  lossScores,
-  oneRun,
-} from '../../../lib/mechanisms/auditing';
+import { canaryScores, coinFlip, gradientScores, lossScores, oneRun } from '../../../lib/auditing';
 import '../../../lib/tfjs/backends';
 import { HushgradError } from '../../../lib/base/errors';
 import { key } from '../../../lib/base/random';

@@ -1,9 +1,4 @@
-import {
-  canaryScores,
-  coinFlip,
-  oneRun,
-  type OneRunOptions,
-} from '../../../lib/mechanisms/auditing';
+import { canaryScores, coinFlip, oneRun, type OneRunOptions } from '../../../lib/auditing';
 import { fillGaussian, key } from '../../../lib/base/random';
 
 /** An audit in which each canary's score is standard normal noise, plus μ if it is in. */

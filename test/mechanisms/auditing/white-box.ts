@@ -1,7 +1,7 @@
 // An audit of the library itself. Canary i's gradient is a long vector along coordinate i, and the
 // attacker reads every noised gradient that comes out of a plan's own sampler, clipper and noise.
 import * as tf from '@tensorflow/tfjs';
-import { type Estimate, canaryScores, coinFlip, oneRun } from '../../../lib/mechanisms/auditing';
+import { type Estimate, canaryScores, coinFlip, oneRun } from '../../../lib/auditing';
 import '../../../lib/tfjs/backends';
 import { clippedGrad } from '../../../lib/mechanisms/clipping';
 import { key } from '../../../lib/base/random';

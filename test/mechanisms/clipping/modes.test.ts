@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { dpsgd } from '../../../lib/privacy/accounting';
+import { dpsgd } from '../../../lib/accounting';
 import {
   adaptiveClippedGrad,
   autoClippedGrad,

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import '../../../lib/tfjs/backends';
-import { dpftrl } from '../../../lib/privacy/accounting';
+import { dpftrl } from '../../../lib/accounting';
 import { runSync } from '../../../lib/privacy/accounting/task';
 import { World } from '../../../lib/mechanisms/mpi';
 import type { Transport } from '../../../lib/mechanisms/mpi/transport';

@@ -8,7 +8,7 @@ import {
   dpsgd,
   identityStrategy,
   lambdaCgdStrategy,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { runOf } from '../../../lib/privacy/accounting/dpftrl/run';
 import { BudgetExceededError, ConfigurationError, FormatError } from '../../../lib/base/errors';
 import { mfGaussianNoise, type NoiseState } from '../../../lib/mechanisms/noise';

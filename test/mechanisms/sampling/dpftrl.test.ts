@@ -1,4 +1,4 @@
-import { bsrStrategy, dpftrl, dpsgd, lambdaCgdStrategy } from '../../../lib/privacy/accounting';
+import { bsrStrategy, dpftrl, dpsgd, lambdaCgdStrategy } from '../../../lib/accounting';
 import { ConfigurationError } from '../../../lib/base/errors';
 import { key } from '../../../lib/base/random';
 import {

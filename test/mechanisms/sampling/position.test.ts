@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { bsrStrategy, dpftrl } from '../../../lib/privacy/accounting';
+import { bsrStrategy, dpftrl } from '../../../lib/accounting';
 import { BudgetExceededError, ConfigurationError, FormatError } from '../../../lib/base/errors';
 import { type Key, key } from '../../../lib/base/random';
 import * as sampling from '../../../lib/mechanisms/sampling';

@@ -1,4 +1,4 @@
-import { dpsgd, type DpProcess } from '../../../lib/privacy/accounting';
+import { dpsgd, type DpProcess } from '../../../lib/accounting';
 import { call, expectation, expectNear, expectTightBound, gaussianDelta } from './exact';
 import { step } from './steps';
 

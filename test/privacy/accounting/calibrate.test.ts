@@ -11,7 +11,7 @@ import {
   epsilonBudget,
   laplace,
   riskBudget,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { basicKinds } from '../../../lib/privacy/accounting/basic-kinds';
 import type { Kind } from '../../../lib/privacy/accounting/kind';
 import type { Task } from '../../../lib/privacy/accounting/task';

@@ -10,11 +10,11 @@ import {
   ConfigurationError,
   type DpProcess,
   epsilonBudget,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { composition } from '../../../lib/privacy/accounting/addon';
 import { step } from './steps';
 
-const entry = JSON.stringify(join(__dirname, '../../../lib/privacy/accounting'));
+const entry = JSON.stringify(join(__dirname, '../../../lib/accounting'));
 
 test('async answers equal blocking ones', async () => {
   const process = step(1.3, 0.02).repeat(200);

@@ -6,7 +6,7 @@ import {
   identity,
   type LossDistribution,
   setDiscretization,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { addon, composition } from '../../../lib/privacy/accounting/addon';
 import {
   call,

@@ -8,7 +8,7 @@ import {
   epsDelta,
   epsilonBudget,
   laplace,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 
 test.each([
   [1, 0, epsDelta(0.5).repeat(2)],

@@ -1,4 +1,4 @@
-import { calibrate, compose, dpsgd, epsilonBudget } from '../../../lib/privacy/accounting';
+import { calibrate, compose, dpsgd, epsilonBudget } from '../../../lib/accounting';
 import { expectTightBound } from './exact';
 import { griddedGaussian, step } from './steps';
 

@@ -7,7 +7,7 @@ import {
   identity,
   laplace,
   nonprivate,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import {
   call,
   expectation,

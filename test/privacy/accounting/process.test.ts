@@ -11,7 +11,7 @@ import {
   laplace,
   processFromJSON,
   repeat,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { addon } from '../../../lib/privacy/accounting/addon';
 import { expectTightBound, gaussianDelta } from './exact';
 import { step } from './steps';

@@ -7,7 +7,7 @@ import {
   epsDelta,
   laplace,
   processFromJSON,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { expectNear, expectTightBound, gaussianDelta, poissonDelta, responseDelta } from './exact';
 import { griddedGaussian, step } from './steps';
 

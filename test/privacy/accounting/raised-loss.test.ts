@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { dpsgd, epsDelta, processFromJSON } from '../../../lib/privacy/accounting';
+import { dpsgd, epsDelta, processFromJSON } from '../../../lib/accounting';
 import { raisedLoss } from '../../../lib/privacy/accounting/basic';
 import { differenceDown, sumUp } from '../../../lib/base/numerics/rounding';
 import { gaussianDelta, responseDelta, tail } from './exact';

@@ -1,4 +1,4 @@
-import { compose, dpsgd } from '../../../lib/privacy/accounting';
+import { compose, dpsgd } from '../../../lib/accounting';
 import { expectNear } from './exact';
 import { cases } from './fixtures/reference-epsilons.json';
 import { step } from './steps';

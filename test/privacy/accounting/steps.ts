@@ -1,4 +1,4 @@
-import { dpsgd, type DpProcess } from '../../../lib/privacy/accounting';
+import { dpsgd, type DpProcess } from '../../../lib/accounting';
 
 /** One step of DP-SGD. */
 export function step(

@@ -16,7 +16,7 @@ import {
   nonprivate,
   processFromJSON,
   riskBudget,
-} from '../../../lib/privacy/accounting';
+} from '../../../lib/accounting';
 import { expectNear } from './exact';
 import accountantV1 from './fixtures/accountant-v1.json';
 import processV1 from './fixtures/process-v1.json';

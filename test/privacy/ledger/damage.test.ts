@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { FormatError, openLedger } from '../../../lib/privacy/ledger';
+import { FormatError, openLedger } from '../../../lib/ledger';
 import { type Flip, pageSizeOf, tryFlips } from './damage';
 import { about, copyOf, fixture, newPath } from './scratch';
 

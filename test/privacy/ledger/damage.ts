@@ -1,8 +1,8 @@
 // Flips bits in copies of a ledger made from the runs-v2 fixture, and compares all that it then says.
 import { readFileSync, writeFileSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
-import { epsDelta, processFromJSON } from '../../../lib/privacy/accounting';
-import { type Ledger, openLedger } from '../../../lib/privacy/ledger';
+import { epsDelta, processFromJSON } from '../../../lib/accounting';
+import { type Ledger, openLedger } from '../../../lib/ledger';
 import { storeOf } from '../../../lib/privacy/ledger/ledger';
 import { about, copyOf, newPath } from './scratch';
 

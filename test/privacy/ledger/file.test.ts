@@ -1,7 +1,7 @@
 import fs, { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { count, FormatError, openLedger, StorageError } from '../../../lib/privacy/ledger';
+import { count, FormatError, openLedger, StorageError } from '../../../lib/ledger';
 import { about, approved, copyOf, newPath } from './scratch';
 
 const query = count({ unitColumn: 'learner', epsilon: 0.1 });
@@ -177,7 +177,7 @@ test('it loads without TensorFlow.js or the driver, and opening then names the d
         throw new Error(`Cannot find module '${name}'`);
       });
     }
-    const { openLedger } = jest.requireActual('../../../lib/privacy/ledger');
+    const { openLedger } = jest.requireActual('../../../lib/ledger');
     expect(() => openLedger(':memory:')).toThrow(/npm install better-sqlite3@12/);
   });
 });

@@ -7,13 +7,8 @@ import {
   laplace,
   nonprivate,
   processFromJSON,
-} from '../../../lib/privacy/accounting';
-import {
-  BudgetExceededError,
-  ConfigurationError,
-  count,
-  openLedger,
-} from '../../../lib/privacy/ledger';
+} from '../../../lib/accounting';
+import { BudgetExceededError, ConfigurationError, count, openLedger } from '../../../lib/ledger';
 import { about, approved, newPath } from './scratch';
 
 const rows = Array.from({ length: 500 }, (_, learner) => ({ learner }));

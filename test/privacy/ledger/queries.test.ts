@@ -1,12 +1,5 @@
 import fc from 'fast-check';
-import {
-  ConfigurationError,
-  count,
-  histogram,
-  mean,
-  type Query,
-  sum,
-} from '../../../lib/privacy/ledger';
+import { ConfigurationError, count, histogram, mean, type Query, sum } from '../../../lib/ledger';
 import { answerQuery } from '../../../lib/privacy/ledger/queries/answer';
 import { calibrateQuery } from '../../../lib/privacy/ledger/queries/calibration';
 import { readTable } from '../../../lib/privacy/ledger/queries/table';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { buildSync } from 'esbuild';
-import { openLedger } from '../../../lib/privacy/ledger';
+import { openLedger } from '../../../lib/ledger';
 import { SCHEMA_STEPS } from '../../../lib/privacy/ledger/schema';
 import { key, RandomStream } from '../../../lib/base/random';
 import { approved, newPath } from './scratch';

@@ -11,7 +11,7 @@ import {
   openLedger,
   type Query,
   sum,
-} from '../../../lib/privacy/ledger';
+} from '../../../lib/ledger';
 import { file } from '../../base/csv/files';
 import { about, approved, newPath } from './scratch';
 

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Ledger, openLedger } from '../../../lib/privacy/ledger';
+import { type Ledger, openLedger } from '../../../lib/ledger';
 
 export const about = { dataset: 'learners', unit: 'learner', version: '1', purpose: 'dashboard' };
 

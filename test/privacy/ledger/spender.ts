@@ -1,6 +1,6 @@
 // A process that releases PREFIX-FIRST, then the next and so on, and prints each answer it gets.
 import { writeSync } from 'node:fs';
-import { BudgetExceededError, count, openLedger } from '../../../lib/privacy/ledger';
+import { BudgetExceededError, count, openLedger } from '../../../lib/ledger';
 
 const [path, budget, prefix, first] = process.argv.slice(2);
 const about = { dataset: 'learners', unit: 'learner', version: '1', purpose: 'dashboard' };

@@ -1,8 +1,8 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { processFromJSON } from '../../../lib/privacy/accounting';
-import { count, FormatError, openLedger, StorageError } from '../../../lib/privacy/ledger';
+import { processFromJSON } from '../../../lib/accounting';
+import { count, FormatError, openLedger, StorageError } from '../../../lib/ledger';
 import { storeOf } from '../../../lib/privacy/ledger/ledger';
 import { subjectOf } from '../../../lib/privacy/ledger/requests';
 import { reserveRun } from '../../../lib/privacy/ledger/reservation';

@@ -9,7 +9,7 @@ import {
   outcomeAt,
   simulate,
   type Utility,
-} from '../../../lib/tasks/incentives';
+} from '../../../lib/incentives';
 import { meanReciprocal } from '../../../lib/tasks/incentives/error';
 
 const game = { subjects: 1000, trust: 'local' } as const;
@@ -118,7 +118,7 @@ test('an objective with no optimum needs a limit, and bad options are refused', 
 
 test('plots mark the optimum, and no TensorFlow.js is loaded', () => {
   // Vega is an ES module, which jest cannot load.
-  const script = `const { plotGame, plotObjective } = require('./lib/tasks/incentives');
+  const script = `const { plotGame, plotObjective } = require('./lib/incentives');
     console.log(Object.keys(require.cache).join());
     plotObjective({ subjects: 1000, trust: 'local', objective: 'welfare' }).then(console.log);
     plotGame({ trust: 'central' }).then(console.log);`;

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { dpsgd } from '../../../lib/privacy/accounting';
+import { dpsgd } from '../../../lib/accounting';
 import type { Report } from '../../../lib/training';
 import { onThisMachine } from '../../mechanisms/mpi/mpirun';
 

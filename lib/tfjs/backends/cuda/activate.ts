@@ -1,4 +1,4 @@
-/** The entry point hushgrad/cuda. Importing it makes `cuda` the backend, or throws why it cannot. */
+/** Importing this makes `cuda` the backend, or throws why it cannot. */
 import * as tf from '@tensorflow/tfjs';
 import '..';
 import { openGpu } from '../../../compiler/devices/cuda';
@@ -8,5 +8,3 @@ import { CUDA } from './storage';
 openGpu();
 // With a synchronous factory, the switch has happened by the time this returns.
 void tf.setBackend(CUDA);
-
-export { DeviceMemoryError } from '../../../compiler/devices/cuda';

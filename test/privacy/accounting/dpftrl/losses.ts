@@ -1,4 +1,4 @@
-import type { LossDistribution } from '../../../../lib/privacy/accounting';
+import type { LossDistribution } from '../../../../lib/accounting';
 import { BLOCK } from '../../../../lib/privacy/accounting/dpftrl/addon';
 import type { LossModel } from '../../../../lib/privacy/accounting/dpftrl/sampling';
 

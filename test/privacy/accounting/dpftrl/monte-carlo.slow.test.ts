@@ -8,7 +8,7 @@ import {
   epsilonBudget,
   identityStrategy,
   lambdaCgdStrategy,
-} from '../../../../lib/privacy/accounting';
+} from '../../../../lib/accounting';
 import { minSepModel, tiltableMinSep } from '../../../../lib/privacy/accounting/dpftrl/b-min-sep';
 import { binModel, tiltableBins } from '../../../../lib/privacy/accounting/dpftrl/balls-in-bins';
 import { sampledAnswer } from '../../../../lib/privacy/accounting/dpftrl/tilting';

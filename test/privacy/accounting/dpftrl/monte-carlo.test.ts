@@ -11,7 +11,7 @@ import {
   epsilonBudget,
   identityStrategy,
   lambdaCgdStrategy,
-} from '../../../../lib/privacy/accounting';
+} from '../../../../lib/accounting';
 import { addon } from '../../../../lib/privacy/accounting/dpftrl/addon';
 import { minSepModel, tiltableMinSep } from '../../../../lib/privacy/accounting/dpftrl/b-min-sep';
 import {
@@ -187,7 +187,7 @@ describe('a sampled process', () => {
   test('gives the same bits at any thread count', () => {
     const runs = [lambdaRun(2, 10), minSepRun(2)];
     const script = `
-      const { processFromJSON } = require(${JSON.stringify(join(__dirname, '../../../../lib/privacy/accounting'))});
+      const { processFromJSON } = require(${JSON.stringify(join(__dirname, '../../../../lib/accounting'))});
       const runs = JSON.parse(process.argv[1]).map(processFromJSON);
       console.log(JSON.stringify(runs.map((run) => run.epsilonAt(1e-3, { mcResolution: 1e-3 }))));`;
     for (const threads of ['1', '5']) {

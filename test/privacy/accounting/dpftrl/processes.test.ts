@@ -15,7 +15,7 @@ import {
   identityStrategy,
   lambdaCgdStrategy,
   processFromJSON,
-} from '../../../../lib/privacy/accounting';
+} from '../../../../lib/accounting';
 import { runOf } from '../../../../lib/privacy/accounting/dpftrl/run';
 
 const { mfGaussian } = dpftrl;

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import * as tf from '@tensorflow/tfjs';
 import { key, sgd, train } from '../../../../lib';
-import { bandMfStrategy } from '../../../../lib/privacy/accounting';
+import { bandMfStrategy } from '../../../../lib/accounting';
 import { clippedGrad } from '../../../../lib/mechanisms/clipping';
 import { gaussianNoise } from '../../../../lib/mechanisms/noise';
 import { poissonSampler } from '../../../../lib/mechanisms/sampling';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '@tensorflow/tfjs';
 import { adam, key, train } from '../../../../../lib';
-import { bandMfStrategy } from '../../../../../lib/privacy/accounting';
+import { bandMfStrategy } from '../../../../../lib/accounting';
 import { cuda } from '../../../../../lib/compiler/devices/cuda';
 import { flat } from '../../../../mechanisms/clipping/reference';
 import { assertClose } from './compare';

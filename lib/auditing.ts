@@ -1,0 +1,2 @@
+// The entry point hushgrad/auditing.
+export * from './mechanisms/auditing';
