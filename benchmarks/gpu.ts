@@ -5,7 +5,7 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
-import '../lib/tfjs/backends/cuda/activate';
+import '../lib/cuda';
 import { deviceInUse } from '../lib/tfjs/backends';
 import { clippedGrad } from '../lib/mechanisms/clipping';
 import { gaussianNoise } from '../lib/mechanisms/noise';

@@ -19,7 +19,7 @@ make -j "$(nproc)" "${options[@]}"
 
 # With no device visible it must load, bind every symbol, and say that there is no GPU.
 message=$(LD_BIND_NOW=1 CUDA_VISIBLE_DEVICES='' HUSHGRAD_CUDA_ADDON=cuda_checked \
-  node --require tsx/cjs lib/tfjs/backends/cuda/activate.ts 2>&1 || true)
+  node --require tsx/cjs lib/cuda.ts 2>&1 || true)
 grep 'InstallationError: The cuda backend found no usable GPU' <<<"$message" >/dev/null || {
   echo "$message" >&2
   exit 1

@@ -12,7 +12,7 @@ test('the cuda backend is registered, and is not chosen unless asked for', () =>
 test('without a GPU, importing hushgrad/cuda says what is missing', () => {
   const { status, stderr } = spawnSync(
     process.execPath,
-    ['--require', 'tsx/cjs', 'lib/tfjs/backends/cuda/activate.ts'],
+    ['--require', 'tsx/cjs', 'lib/cuda.ts'],
     {
       env: { ...process.env, CUDA_VISIBLE_DEVICES: '' },
       encoding: 'utf8',

@@ -1,6 +1,6 @@
 // These use node:test and not jest, so that one bundle runs on a bare machine and under sanitizers.
 import * as tf from '@tensorflow/tfjs';
-import '../../../../../lib/tfjs/backends/cuda/activate';
+import '../../../../../lib/cuda';
 import { deviceInUse } from '../../../../../lib/tfjs/backends';
 import './kernels';
 import './clipping';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '@tensorflow/tfjs';
-import { DeviceMemoryError } from '../../../../../lib/tfjs/backends/cuda/activate';
+import { DeviceMemoryError } from '../../../../../lib/cuda';
 import { cuda } from '../../../../../lib/compiler/devices/cuda';
 import { clippedGrad } from '../../../../../lib/mechanisms/clipping';
 
