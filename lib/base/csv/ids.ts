@@ -13,11 +13,14 @@ export type IdMatching = 'exact' | 'loose';
 /** What databases, programs and spreadsheets write for no id, beside what they write for no number. */
 const PLACEHOLDER =
   /^([-–—?.]+|nil|undefined|missing|unknown|n\.a\.?|[(<[](null|none|nil|na|blank|empty)[)>\]]|\[objectobject\]|#(null!|ref!|value!|name\?|num!|div\/0!))$/i;
+/** In this spelling they are people's names. No program writes a missing value so. */
+const NAMES = ['Na', 'Nan', 'Nil'];
 const INVISIBLE = /[\s\p{Cc}\p{Default_Ignorable_Code_Point}]/gu;
 const PRINTABLE_ASCII = /^[!-~]*$/;
 /** A whole number that big.js prints as it stands. */
 const CANONICAL = /^[1-9]\d{0,20}$/;
-const SCIENTIFIC = /^[+-]?\d(?:[.,](\d+)e\+?|e\+)(\d+)$/;
+/** As programs write it. Any other id with an e between digits, such as 0e652381, is text. */
+const SCIENTIFIC = /^[+-]?(?:[1-9]|\d[.,](\d+))e([+-]?)(\d{1,2})$/;
 /** Its own constructor, so that no other user of big.js can change how a number prints. */
 const Exact = Big();
 
@@ -31,22 +34,25 @@ function plain(id: string): string {
 /** Whether an id stands for no id, so that it would pool everyone who has none. */
 export function isMissingId(id: string): boolean {
   // Most ids have such a digit, and no placeholder does.
-  if (/[1-9]/.test(id)) return false;
+  if (/[1-9]/.test(id) || NAMES.includes(id)) return false;
   const text = plain(id);
   return isEmpty(text) || PLACEHOLDER.test(text);
 }
 
-/** Whether digits were lost, as in 1.23457E+15. R writes a round id as 1e+05 or 1.2e+07, and loses none. */
-function isRounded(text: string): boolean {
-  const [, { length: decimals } = '', exponent] = SCIENTIFIC.exec(text) ?? [];
-  const power = Number(exponent);
-  // Spreadsheets turn to this notation at 12 digits, and keep no more than 15.
-  return power >= 15 || (power > decimals && (decimals >= 2 || power >= 11));
+/** Whether digits were lost, as in 1.23457E+15. Java's 1.234567E7 and R's 1.25e+08 lose none. */
+function isRounded(text: string, matching?: IdMatching): boolean {
+  const [, { length: decimals } = '', sign, exponent] = SCIENTIFIC.exec(text) ?? [];
+  const power = sign === '-' || (!sign && decimals === 0) ? 0 : Number(exponent);
+  // No float keeps 16 digits, and spreadsheets turn to this notation at 12.
+  if (power >= 15) return true;
+  if (sign !== '+' || power <= decimals) return false;
+  // Six digits are also what C's %g rounds to, which only the data's holder can rule out.
+  return power >= 11 || (decimals === 5 && matching !== 'exact');
 }
 
 /** What all spellings of an id share. A number that can be read in two ways has two such keys. */
 function keysOf(text: string, numbers: NumberReader): string[] {
-  if (CANONICAL.test(text)) return [text];
+  if (CANONICAL.test(text) || (text.includes('e') && !SCIENTIFIC.test(text))) return [text];
   const readings = numbers.readings(text);
   if (readings.length === 0) return [text];
   return readings.map((digits) => Exact(digits.replace(/^\+/, '')).toString());
@@ -108,7 +114,7 @@ export function userNumbering(
       );
     }
     const text = plain(id);
-    if (isRounded(text)) {
+    if (isRounded(text, matching)) {
       throw new FormatError(
         `the user id ${describe(id)} has been rounded, so it cannot be told from its neighbours. ` +
           'Export the ids again as text, with all of their digits.',

@@ -1,3 +1,7 @@
+import { createHash } from 'node:crypto';
+import { RandomStream, key } from '../../base/random';
+import { swap } from '../sampling/subsets';
+
 /** All that a test needs to know of an attack. */
 export interface Outcome {
   readonly canaries: number;
@@ -38,17 +42,30 @@ export function byThreshold(
 }
 
 /**
+ * The coins in ascending order of score. Ties are shuffled, with a seed that follows from how many of
+ * each side are tied. So the result is repeatable, and the order of the canaries cannot sway it.
+ */
+function coinsByRank(values: Float64Array, isIn: Uint8Array): Int32Array {
+  const ascending = new Int32Array(values.length)
+    .map((_, i) => i)
+    .sort((a, b) => values[a] - values[b] || isIn[a] - isIn[b]);
+  const coins = ascending.map((canary) => isIn[canary]);
+  const random = new RandomStream(key(createHash('sha256').update(coins).digest('hex')));
+  for (let rank = 1, first = 0; rank < coins.length; rank++) {
+    if (values[ascending[rank]] !== values[ascending[first]]) first = rank;
+    else swap(coins, rank, first + random.below(rank - first + 1));
+  }
+  return coins;
+}
+
+/**
  * Tries every rank rule, each with an equal share of the significance (Bonferroni), so that the
- * best of them is still a bound. Among tied scores the "in" canaries rank lowest. No order gives a
- * rule more errors, so the bound is at most that of any fair tie-break, and no order can sway it.
+ * best of them is still a bound.
  */
 export function byRank(values: Float64Array, isIn: Uint8Array, significance: number): Evidence {
   const canaries = values.length;
-  const ascending = new Int32Array(canaries)
-    .map((_, i) => i)
-    .sort((a, b) => values[a] - values[b] || isIn[b] - isIn[a]);
   const insBelow = new Int32Array(canaries + 1);
-  ascending.forEach((canary, rank) => (insBelow[rank + 1] = insBelow[rank] + isIn[canary]));
+  coinsByRank(values, isIn).forEach((coin, rank) => (insBelow[rank + 1] = insBelow[rank] + coin));
 
   const outcomes = RANK_RULES.map((percentages) => {
     const [top, bottom] = percentages.map((percent) => Math.floor((canaries * percent) / 100));

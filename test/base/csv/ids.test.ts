@@ -52,7 +52,24 @@ test('an id that is either of two numbers is in doubt beside both', async () => 
 
 test.each(MATCHINGS)('ids with no such pair stay apart (%s)', async (matching) => {
   const long = ['9007199254740992', '9007199254740993', `${'9'.repeat(40)}1`, `${'9'.repeat(40)}2`];
-  const ids = [...long, 'Ab', '007', '8.0', '1e+05', '1.2e+07', '12e45678', '0', '-1', 'Nancy'];
+  const ids = [
+    ...long,
+    'Ab',
+    '007',
+    '8.0',
+    '1e+05',
+    '1.2e+07',
+    '12e45678',
+    '0',
+    '-1',
+    'Nancy',
+    'Nan',
+    '0e652381',
+    '0e784378',
+    '1e99',
+    '1.234567E7',
+    '1.25e+08',
+  ];
   expect(await users([...ids, ...ids], matching)).toEqual([...ids.keys(), ...ids.keys()]);
 });
 
@@ -63,7 +80,7 @@ test.each(MATCHINGS)('missing and rounded ids are refused (%s)', async (matching
   for (const id of [
     '1.23457E+15',
     '1,23457E+11',
-    '1.23457e+06',
+    ...(matching === 'exact' ? [] : ['1.23457e+06']),
     '1E+12',
     '1.2345678901234568e+16',
   ]) {

@@ -164,7 +164,7 @@ describe('oneRun', () => {
     expect(bounds.map((bound) => bound.epsilonAt(1e-5))).toEqual([0, 0, 0]);
   });
 
-  test('partial ties give one outcome in any order, with no fewer errors than that order', () => {
+  test('partial ties give one outcome in any order', () => {
     const canaries = fc.array(fc.tuple(fc.nat(3), fc.nat(1)), { minLength: 4, size: 'large' });
     const errorsOf = (list: number[][]) =>
       byRank(
@@ -175,10 +175,28 @@ describe('oneRun', () => {
     const property = fc.property(canaries, (list) => {
       const errors = errorsOf(list);
       expect(errorsOf(list.toSorted(([, x], [, y]) => x - y))).toEqual(errors);
-      const untied = errorsOf(list.map(([score, coin], i) => [score + i / list.length, coin]));
-      untied.forEach((count, rule) => expect(errors[rule]).toBeGreaterThanOrEqual(count));
     });
     fc.assert(property, { seed: 3 });
+  });
+
+  test('scores of 0 and 1 show most of a true leak, and seldom one that is not there', () => {
+    const audited = (rateIn: number, rateOut: number, seed: number) => {
+      const flip = coinFlip({ datasetSize: 4000, canaries: 4000, key: key(seed) });
+      const random = new RandomStream(key(-seed));
+      const draw = (indices: Int32Array, rate: number) =>
+        Array.from(indices, () => Number(random.uniform() < rate));
+      const values = [...draw(flip.inIndices, rateIn), ...draw(flip.outIndices, rateOut)];
+      return oneRun(canaryScores(values, [...flip.inIndices, ...flip.outIndices]), flip)
+        .epsDelta()
+        .epsilonAt(0);
+    };
+    const leak = [1, 2, 3, 4, 5, 6].reduce((sum, seed) => sum + audited(0.27, 0.03, seed) / 6, 0);
+    expect(leak).toBeGreaterThan(1.3);
+    expect(leak).toBeLessThan(Math.log(9));
+    const alarms = Array.from({ length: 60 }, (_, seed) => audited(0.3, 0.3, seed + 2)).filter(
+      Boolean,
+    );
+    expect(alarms.length).toBeLessThanOrEqual(6);
   });
 
   test('scores of two values still show randomised response at ε = ln 3', () => {
@@ -213,10 +231,14 @@ describe('oneRun', () => {
   });
 
   test('rank rules count errors as a loop does, and share the significance', () => {
-    const canaries = fc.array(fc.tuple(fc.nat(9), fc.nat(1)), { minLength: 2, size: 'large' });
+    const canaries = fc.uniqueArray(fc.tuple(fc.nat(999), fc.nat(1)), {
+      minLength: 2,
+      size: 'large',
+      selector: ([score]) => score,
+    });
     const rules = '50,50 70,30 30,70 25,25 10,10 2,2 25,0 0,25 5,0 0,5'.split(' ');
     const property = fc.property(canaries, (list) => {
-      const coins = list.toSorted(([a, x], [b, y]) => a - b || y - x).map(([, coin]) => coin);
+      const coins = list.toSorted(([a], [b]) => a - b).map(([, coin]) => coin);
       const m = list.length;
       const outcomes = rules.map((rule) => {
         const [top, bottom] = rule.split(',').map((share) => Math.floor((m * +share) / 100));

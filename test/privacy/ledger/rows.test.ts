@@ -53,6 +53,16 @@ function expectFreeRefusal(query: Query, rows: unknown, message: RegExp) {
 
 test.each<[unknown[], unknown[], number[]]>([
   [
+    [true, false],
+    ['1', '1.0', '0', '2'],
+    [2, 1],
+  ],
+  [
+    [0, 1],
+    ['TRUE', 'true', 'False'],
+    [1, 2],
+  ],
+  [
     [1, 2, 3],
     ['1.0', '2.0', '3.0', ' 3 ', '3,0', 3n, Big('3.00'), '4', null],
     [1, 1, 5],
@@ -223,4 +233,13 @@ test('a query and training put a cell in the same category, in a file or not', a
     }
   });
   await fc.assert(property, { seed: 1, numRuns: 20 });
+});
+
+test('an answer that its long names would make too large to store is refused beforehand', () => {
+  const names = (length: number) =>
+    Array.from({ length: 1000 }, (_, i) => String(i).padEnd(length, 'x'));
+  const query = (length: number) =>
+    histogram({ ...base, column: 'v', categories: names(length), groupBy: 'g', groups: names(5) });
+  expect(() => query(550)).toThrow(/shorter names/);
+  expect(query(100).kind).toBe('histogram');
 });

@@ -3,7 +3,7 @@ import { Decimal } from '../amounts';
 import type { Grid, Noise, Statistic } from './calibration';
 import type { Collected } from './collected';
 import { sampler, tailRadius } from '../../../base/random/discrete-noise';
-import { binsOf, type Label, MAX_CELLS, type Query, selectsGroups } from './query';
+import { binsOf, type Label, MAX_CELLS, type Query, selectsGroups, weightOf } from './query';
 import { readTable, type Rows } from './table';
 import { tally } from './tally';
 
@@ -38,9 +38,6 @@ interface Candidate {
   readonly support?: number;
 }
 
-/** Every cell repeats its group's name, so it counts once for each this many characters of that. */
-const NAME_LENGTH = 100;
-
 /**
  * The best supported groups that fit under the cap, by name. It looks only at noisy counts that
  * passed the threshold, which are paid for. The order in which groups were met would tell whose row
@@ -50,7 +47,7 @@ function withinCap(passed: Candidate[], cellsEach: number): Candidate[] {
   const byName = (a: Candidate, b: Candidate): number => (a.label < b.label ? -1 : 1);
   let room = MAX_CELLS;
   const fits = ({ label }: Candidate): boolean => {
-    const cells = cellsEach * Math.max(1, Math.ceil(String(label).length / NAME_LENGTH));
+    const cells = cellsEach * weightOf([label]);
     if (cells > room) return false;
     room -= cells;
     return true;
@@ -125,7 +122,7 @@ export function answerQuery(query: Query, noise: Noise, rows: Rows | Collected, 
       passed.push({ group, label, counted, support: units?.value });
     } else if (!selects) suppressed.push(label);
   });
-  const shown = selects ? withinCap(passed, Math.max(1, bins.length)) : passed;
+  const shown = selects ? withinCap(passed, Math.max(1, weightOf(bins))) : passed;
 
   return {
     cells: shown.flatMap(({ group, label, counted }) => {

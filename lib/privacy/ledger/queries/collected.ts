@@ -5,15 +5,18 @@ import type { Label, Query } from './query';
 
 type Finder = (cell: Label) => number | undefined;
 
+const YES_NO = ['0', '1', 'false', 'true'];
+
 function finderOf(labels: readonly Label[], mark: DecimalMark): Finder {
   const find = labelFinder(labels.map(String), mark);
-  const isYesNo = labels.every((label) => /^(0|1|false|true)$/.test(String(label)));
+  const isYesNo = labels.every((label) => YES_NO.includes(String(label)));
+  const findAnswer = labelFinder(YES_NO, mark);
   return (cell) => {
     const place = find(String(cell));
     if (place !== undefined || !isYesNo) return place;
     // SQLite and MySQL give booleans as 0 and 1.
-    if (typeof cell === 'boolean') return find(String(Number(cell)));
-    return cell === 0 || cell === 1 ? find(String(cell === 1)) : undefined;
+    const answer = findAnswer(String(cell));
+    return answer === undefined ? undefined : find(YES_NO[(answer + 2) % 4]);
   };
 }
 

@@ -64,6 +64,7 @@ export type Query = Readonly<
 >;
 
 export const MAX_CELLS = 1_000_000;
+const NAME_LENGTH = 100;
 const MAX_BINS = 10_000;
 const MAX_PER_UNIT = 10_000;
 const MAGNITUDE = { min: -1e15, max: 1e15 };
@@ -180,6 +181,13 @@ export function binsOf(query: Query): readonly Label[] {
   return query.kind === 'histogram' ? (query.categories ?? query.edges!.slice(0, -1)) : [];
 }
 
+/** How many cells these names count for. Every cell repeats its group's name and its bin's. */
+export function weightOf(labels: readonly Label[]): number {
+  const weight = (label: Label): number =>
+    Math.max(1, Math.ceil(String(label).length / NAME_LENGTH));
+  return labels.reduce<number>((sum, label) => sum + weight(label), 0);
+}
+
 /** The column that is summed or binned. */
 export function valueColumnOf(query: Query): { name: string; isNumeric: boolean } | undefined {
   if (query.kind === 'count') return undefined;
@@ -203,10 +211,10 @@ function queryOf(kind: Query['kind'], options: CountOptions): Query {
     }),
     confidence: checkNumber('confidence', confidence, { above: 0, below: 1 }),
   }) as Query;
-  const cells = (query.groups?.length ?? 1) * binsOf(query).length;
+  const cells = (query.groups ? weightOf(query.groups) : 1) * Math.max(1, weightOf(binsOf(query)));
   if (cells > MAX_CELLS) {
     throw new ConfigurationError(
-      `A histogram may have ${MAX_CELLS} cells, got ${cells}. Use fewer groups or bins.`,
+      `An answer may have ${MAX_CELLS} cells, got ${cells}. Use fewer groups or bins, or shorter names: a cell counts once for each ${NAME_LENGTH} characters.`,
     );
   }
   return query;

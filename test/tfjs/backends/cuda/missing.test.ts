@@ -10,14 +10,10 @@ test('the cuda backend is registered, and is not chosen unless asked for', () =>
 });
 
 test('without a GPU, importing hushgrad/cuda says what is missing', () => {
-  const { status, stderr } = spawnSync(
-    process.execPath,
-    ['--require', 'tsx/cjs', 'lib/cuda.ts'],
-    {
-      env: { ...process.env, CUDA_VISIBLE_DEVICES: '' },
-      encoding: 'utf8',
-    },
-  );
+  const { status, stderr } = spawnSync(process.execPath, ['--require', 'tsx/cjs', 'lib/cuda.ts'], {
+    env: { ...process.env, CUDA_VISIBLE_DEVICES: '' },
+    encoding: 'utf8',
+  });
   expect(status).toBe(1);
   expect(stderr).toMatch(
     /InstallationError: The cuda backend (was not built. It needs nvcc|found no usable GPU)/,
