@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { checkChoice, checkInteger, checkNumber } from '../base/errors';
 import * as strategies from '../privacy/strategies';
-import type { Privacy, Sampling } from '../privacy/planning/privacy';
+import type { Privacy, Sampling } from '../privacy/planning/options';
 import { numeric } from './options';
 
 type Argument = number | string | undefined;

@@ -20,7 +20,7 @@ import type { Dataset } from './data/dataset';
 import type { Users } from './data/users';
 import type { Trainee } from './models/model';
 import type { Objective } from './models/objective';
-import type { CheckedPrivacy } from '../privacy/planning/privacy';
+import type { CheckedPrivacy } from '../privacy/planning/options';
 import type { Report } from '../privacy/report/report';
 
 export interface AuditOptions extends OneRunOptions {

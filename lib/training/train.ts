@@ -10,7 +10,7 @@ import type { Checkpoint } from './checkpoint/checkpoint';
 import type { FunctionModel } from './models/model';
 import type { TrainOptions, TrainingData } from './options';
 import { atNearbySizes } from '../privacy/planning/truncation';
-import { Progress, isTerminal, showComparison, withAccountingProgress } from './observers/progress';
+import { Progress, isTerminal, showComparison, withAccountingProgress } from './progress-bar';
 import type { Report } from '../privacy/report/report';
 import { bind } from './stages/bind';
 import { Cleanup } from './stages/cleanup';
@@ -18,7 +18,7 @@ import { type Paid, commit } from './stages/commit';
 import { type Resize, open } from './stages/open';
 import { price } from './stages/price';
 import { resolve } from './stages/resolve';
-import { type ValidationResult, validate } from './observers/validation';
+import { type ValidationResult, validate } from './validation';
 
 export interface Run {
   readonly report: Report;

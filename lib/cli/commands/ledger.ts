@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { CsvOptions, IdMatching } from '../../tasks/tables';
 import type { Cost, Entry, Ledger, Status } from '../../privacy/ledger';
-import { readJson } from '../json-file';
+import { readJson } from '../../base/json-file';
 import {
   decimalOption,
   epsilonOption,

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { FormatError } from '../../base/errors';
 import type { PageReport } from '../../tasks/report-page';
 import { roundedUp } from '../../tasks/report-page/figures';
-import { readJson } from '../json-file';
+import { readJson } from '../../base/json-file';
 import { subcommand } from '../options';
 import { Failure, type Printing, note, print } from '../output';
 import type { Verification } from '../../privacy/report/verification';

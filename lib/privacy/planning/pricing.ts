@@ -15,7 +15,7 @@ import { type Task, perform } from '../accounting/task';
 import { AccountingError, BudgetExceededError, CalibrationError } from '../../base/errors';
 import { Decimal, numberBelow } from '../ledger/amounts';
 import type { StrategyName } from '../strategies';
-import type { CheckedPrivacy } from './privacy';
+import type { CheckedPrivacy } from './options';
 import type { Request } from './request';
 import type { Family, SamplingParameters, Scheme } from './schemes';
 

@@ -1,6 +1,6 @@
 import { ConfigurationError, checkInteger, checkNumber } from '../../base/errors';
 import type { Workload } from '../strategies';
-import type { CheckedPrivacy } from './privacy';
+import type { CheckedPrivacy } from './options';
 
 export interface Length {
   /** The expected number of records in a batch. */

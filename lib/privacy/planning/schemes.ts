@@ -2,7 +2,7 @@ import { type DpProcess, dpftrl, dpsgd } from '../accounting';
 import { checkBinLimits } from '../accounting/dpftrl/pairings';
 import { ConfigurationError } from '../../base/errors';
 import { type Strategy, bandsOf, withDefaultWorkload } from '../strategies';
-import type { Sampling } from './privacy';
+import type { Sampling } from './options';
 import { type Request, stepsOf } from './request';
 
 /** A sampler with the values that it runs at. */

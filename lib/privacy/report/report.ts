@@ -2,8 +2,8 @@ import type { ProcessJSON, Settings } from '../accounting';
 import type { Charge } from '../ledger/runs';
 import type { StrategyName } from '../strategies';
 import type { DeclaredList, Total } from './total';
-import type { Candidate } from '../planning/choice';
-import type { Clipping } from '../planning/privacy';
+import type { Candidate } from '../planning/comparison';
+import type { Clipping } from '../planning/options';
 import type { SamplingParameters } from '../planning/schemes';
 
 export const REPORT_VERSION = 1;

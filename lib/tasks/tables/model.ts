@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import '../../tfjs/backends';
 import { type Schema, featureCount, labelOf } from '.';
 import { FormatError } from '../../base/errors';
-import { readJson } from '../../cli/json-file';
+import { readJson } from '../../base/json-file';
 import { toJson } from '../../cli/output';
 
 /** With no `hidden` layers, this is logistic or linear regression. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import { stringify } from 'csv-stringify/sync';
 import * as data from '.';
-import { readJson } from '../../cli/json-file';
+import { readJson } from '../../base/json-file';
 import type { Printing } from '../../cli/output';
 import { noteMisfits } from './misfits';
 import { loadModel } from './model';

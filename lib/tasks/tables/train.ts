@@ -10,7 +10,7 @@ import type { DataSource, Report, Run, StepEvent } from '../../training';
 import { CheckpointStore } from '../../training/checkpoint/store';
 import { trainSized } from '../../training/train';
 import { interruptible } from '../../cli/interrupt';
-import { readJson } from '../../cli/json-file';
+import { readJson } from '../../base/json-file';
 import type { MechanismFlags } from '../../cli/mechanism';
 import { Failure, type Printing, mute, note, print, toJson } from '../../cli/output';
 import { type DestinationFlags, checkpointPath, prepareDestination } from './destination';

@@ -3,9 +3,9 @@ import { ConfigurationError } from '../../base/errors';
 import { type ExportedKey, type Key, exportKey } from '../../base/random';
 import type { Spent } from '../../privacy/report/spent';
 import type { LearnerState } from '../step';
-import type { Choice } from '../../privacy/planning/choice';
+import type { Choice } from '../../privacy/planning/comparison';
 import type { Size } from '../../privacy/planning/size';
-import type { ValidationResult } from '../observers/validation';
+import type { ValidationResult } from '../validation';
 import { type Likeness, isAlike } from './likeness';
 import { type RunSettings, canonical, differences } from './settings';
 

@@ -7,7 +7,7 @@ import { slotCount } from '../../mechanisms/optimizers';
 import { bufferCount } from '../../privacy/strategies';
 import type { Trainee } from '../models/model';
 import type { TrainOptions } from '../options';
-import { type Choice, matrixOf } from '../../privacy/planning/choice';
+import { type Choice, matrixOf } from '../../privacy/planning/comparison';
 import { MAX_FILE_BYTES } from './file';
 
 /** For the settings, the process and the scores. */

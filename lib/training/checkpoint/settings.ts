@@ -4,7 +4,7 @@ import { describeOptimizer } from '../../mechanisms/optimizers';
 import type { Series } from '../../privacy/report/series';
 import type { Trainee } from '../models/model';
 import type { TrainOptions } from '../options';
-import type { CheckedPrivacy } from '../../privacy/planning/privacy';
+import type { CheckedPrivacy } from '../../privacy/planning/options';
 
 /** Each setting that shapes the updates or the report, as text. One that was left out is absent. */
 export type RunSettings = Readonly<Record<string, string>>;

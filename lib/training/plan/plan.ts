@@ -12,10 +12,10 @@ import { sharedMfGaussianNoise } from '../../mechanisms/noise/mf-gaussian';
 import { checkOptimizer, workloadOf } from '../../mechanisms/optimizers';
 import { type Key, keyOrSecret, purposeKey } from '../../base/random';
 import * as samplers from '../../mechanisms/sampling';
-import type { Team } from '../ranks/ranks';
-import { type Candidate, type Choice, choose } from '../../privacy/planning/choice';
+import type { Team } from '../ranks/mpi-ranks';
+import { type Candidate, type Choice, choose } from '../../privacy/planning/comparison';
 import { limitNoise, limitSampler } from './limits';
-import { type CheckedPrivacy, type Privacy, checkPrivacy } from '../../privacy/planning/privacy';
+import { type CheckedPrivacy, type Privacy, checkPrivacy } from '../../privacy/planning/options';
 import {
   type Length,
   MAX_RECORDS,

@@ -1,6 +1,6 @@
 import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../../base/errors';
 import type { TrainOptions } from '../options';
-import type { CheckedPrivacy } from '../../privacy/planning/privacy';
+import type { CheckedPrivacy } from '../../privacy/planning/options';
 
 const LAYOUTS = ['replicated', 'sharded', 'independent'] as const;
 

@@ -9,7 +9,7 @@ import type { Users } from '../data/users';
 import { Learner } from '../step';
 import type { Trainee } from '../models/model';
 import { Plan } from '../plan/plan';
-import { rehearseValidation, validate } from '../observers/validation';
+import { rehearseValidation, validate } from '../validation';
 import type { Priced } from './price';
 import { runSettings } from './resolve';
 

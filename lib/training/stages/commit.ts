@@ -5,7 +5,7 @@ import { type Spent, spentOf } from '../../privacy/report/spent';
 import { makeReport } from './report';
 import { wholeProcess } from '../../privacy/planning/pricing';
 import type { Report } from '../../privacy/report/report';
-import type { ValidationResult } from '../observers/validation';
+import type { ValidationResult } from '../validation';
 import type { Bound } from './bind';
 
 /** A run that has been paid for, and is ready for its next step. */

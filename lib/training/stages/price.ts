@@ -6,7 +6,7 @@ import { sizeUnderAudit } from '../audit';
 import { checkRoom, foreseenBytes } from '../checkpoint/room';
 import { settingsOf } from '../checkpoint/settings';
 import { type Place, openList, placeAfter } from '../../privacy/report/series';
-import { type Choice, choose } from '../../privacy/planning/choice';
+import { type Choice, choose } from '../../privacy/planning/comparison';
 import { type Request, checkDatasetSize, checkLength } from '../../privacy/planning/request';
 import { withoutCount } from '../../privacy/planning/size';
 import type { Opened } from './open';

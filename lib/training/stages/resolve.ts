@@ -11,10 +11,10 @@ import { type Series, checkSeries } from '../../privacy/report/series';
 import { type FunctionModel, type Trainee, toTrainee } from '../models/model';
 import { Objective } from '../models/objective';
 import { type TrainOptions, type TrainingData, checkTrainOptions } from '../options';
-import type { CheckedPrivacy } from '../../privacy/planning/privacy';
+import type { CheckedPrivacy } from '../../privacy/planning/options';
 import type { Report } from '../../privacy/report/report';
 import { checkSupported } from '../ranks/options';
-import { Team } from '../ranks/ranks';
+import { Team } from '../ranks/mpi-ranks';
 import type { Cleanup } from './cleanup';
 
 /** The private data, of which nothing is read until it is asked for. */

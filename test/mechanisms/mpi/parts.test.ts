@@ -8,10 +8,10 @@ import type { Transport } from '../../../lib/mechanisms/mpi/transport';
 import { sharedMfGaussianNoise } from '../../../lib/mechanisms/noise/mf-gaussian';
 import { fillGaussian, fillGaussianFrom, key } from '../../../lib/base/random';
 import { bandMfStrategy } from '../../../lib/privacy/strategies';
-import { choose } from '../../../lib/privacy/planning/choice';
+import { choose } from '../../../lib/privacy/planning/comparison';
 import { Plan } from '../../../lib/training/plan/plan';
-import { checkPrivacy } from '../../../lib/privacy/planning/privacy';
-import type { Team } from '../../../lib/training/ranks/ranks';
+import { checkPrivacy } from '../../../lib/privacy/planning/options';
+import type { Team } from '../../../lib/training/ranks/mpi-ranks';
 
 test('any slice of a Gaussian stream can be drawn alone', () => {
   const whole = fillGaussian(key(1), new Float32Array(60_000), 2);

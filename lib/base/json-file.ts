@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { FormatError } from '../base/errors';
+import { FormatError } from './errors';
 
 const MOST_BYTES = 64 * 2 ** 20;
 

@@ -1,7 +1,7 @@
 import { Console } from 'node:console';
 import { type Options, SingleBar } from 'cli-progress';
-import type { Candidate } from '../../privacy/planning/choice';
-import type { Pricing } from '../../privacy/planning/pricing';
+import type { Candidate } from '../privacy/planning/comparison';
+import type { Pricing } from '../privacy/planning/pricing';
 import type { ValidationResult } from './validation';
 
 /** The share of the running time that may go to computing the ε on display. */

@@ -16,7 +16,7 @@ import {
 } from '../strategies';
 import { MAX_STEPS } from '../strategies/participation';
 import { type Pricing, price } from './pricing';
-import type { Sampling } from './privacy';
+import type { Sampling } from './options';
 import type { Request } from './request';
 import { canAmplifyBins, schemeOf } from './schemes';
 

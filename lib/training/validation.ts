@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError, checkInteger } from '../../base/errors';
-import { type DataSource, type Dataset, checkDataKind, consecutive } from '../data/dataset';
-import type { Table } from '../data/table';
-import type { Objective } from '../models/objective';
+import { ConfigurationError, checkInteger } from '../base/errors';
+import { type DataSource, type Dataset, checkDataKind, consecutive } from './data/dataset';
+import type { Table } from './data/table';
+import type { Objective } from './models/objective';
 
 /** Data to score the model on. The scores get no noise, so it must be declared public. */
 export type Validation = (Table | DataSource) & {
