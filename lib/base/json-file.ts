@@ -15,3 +15,7 @@ export function readJson(path: string): unknown {
     throw new FormatError(`${path} is not JSON in UTF-8: ${(cause as Error).message}`, { cause });
   }
 }
+
+export function toJson(value: unknown): string {
+  return `${JSON.stringify(value, undefined, 2)}\n`;
+}

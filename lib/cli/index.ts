@@ -9,7 +9,7 @@ import { addPricing } from './commands/pricing';
 import { addReports } from './commands/reports';
 import { addTables } from './commands/tables';
 import { examples } from './options';
-import { Failure, noteFailure } from './output';
+import { Failure, note } from './output';
 
 function program(): Command {
   const { version } = createRequire(__filename)('hushgrad/package.json') as { version: string };
@@ -18,7 +18,7 @@ function program(): Command {
     .version(version)
     .exitOverride()
     .configureOutput({
-      outputError: (text) => noteFailure(`hushgrad: ${text.replace(/^error: /, '').trim()}`),
+      outputError: (text) => note(`hushgrad: ${text.replace(/^error: /, '').trim()}`),
     })
     .addHelpText(
       'after',
@@ -42,7 +42,7 @@ function isExpected(error: unknown): error is Error {
 export async function main(argv: string[]): Promise<void> {
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     // A reader such as `head` may close the pipe once it has enough.
-    if (error.code !== 'EPIPE') noteFailure(`hushgrad: ${error.message}`);
+    if (error.code !== 'EPIPE') note(`hushgrad: ${error.message}`);
     process.exit(error.code === 'EPIPE' ? 0 : 1);
   });
   try {
@@ -53,7 +53,7 @@ export async function main(argv: string[]): Promise<void> {
       return;
     }
     if (!isExpected(error) && !(error instanceof Failure)) throw error;
-    noteFailure(`hushgrad: ${error.message}`);
+    note(`hushgrad: ${error.message}`);
     process.exitCode = error instanceof Failure ? error.exitCode : 1;
   }
 }

@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { checkChoice, checkInteger, checkNumber } from '../base/errors';
 import * as strategies from '../privacy/strategies';
-import type { Privacy, Sampling } from '../privacy/planning/options';
+import type { PricingOptions, Sampling } from '../privacy/planning/options';
 import { numeric } from './options';
 
 type Argument = number | string | undefined;
@@ -9,7 +9,7 @@ type Argument = number | string | undefined;
 const count = (name: string, value: Argument): number =>
   checkInteger(`The N of --strategy ${name}:N`, value, { min: 1 });
 
-const STRATEGIES: Record<string, (argument: Argument) => Privacy['strategy']> = {
+const STRATEGIES: Record<string, (argument: Argument) => PricingOptions['strategy']> = {
   'band-mf': (bands) => strategies.bandMfStrategy({ bands: count('band-mf', bands) }),
   blt: (buffers) =>
     strategies.bltStrategy(buffers === undefined ? {} : { maxBuffers: count('blt', buffers) }),
@@ -39,7 +39,7 @@ function lookUp<T>(flag: string, table: Record<string, T>, name: string): T {
 }
 
 export interface MechanismFlags {
-  strategy?: Privacy['strategy'];
+  strategy?: PricingOptions['strategy'];
   sampler?: Sampling['kind'];
 }
 

@@ -1,3 +1,5 @@
+import { toJson } from '../base/json-file';
+
 /** An outcome that is no fault of the input, but must not look like success. */
 export class Failure extends Error {
   constructor(
@@ -17,24 +19,9 @@ function oneLine(text: string): string {
   return text.replace(/\p{Cc}+/gu, ' ');
 }
 
-let muted = false;
-
-/** Drops every later note, for a rank that would only repeat another's. */
-export function mute(): void {
-  muted = true;
-}
-
-export function noteFailure(text: string): void {
-  process.stderr.write(`${oneLine(text)}\n`);
-}
-
-/** Progress and warnings go to stderr, as errors do. */
+/** Progress, warnings and errors go to stderr. */
 export function note(text: string): void {
-  if (!muted) noteFailure(text);
-}
-
-export function toJson(value: unknown): string {
-  return `${JSON.stringify(value, undefined, 2)}\n`;
+  process.stderr.write(`${oneLine(text)}\n`);
 }
 
 /** Results go to stdout, as `value` with --json and as `lines` without. */

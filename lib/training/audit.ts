@@ -18,9 +18,9 @@ import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../
 import type { Key } from '../base/random';
 import type { Dataset } from './data/dataset';
 import type { Users } from './data/users';
-import type { Trainee } from './models/model';
+import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
-import type { CheckedPrivacy } from '../privacy/planning/options';
+import type { CheckedPrivacy } from './plan/privacy';
 import type { Report } from '../privacy/report/report';
 
 export interface AuditOptions extends OneRunOptions {
@@ -47,7 +47,7 @@ export interface Audit {
 }
 
 interface Subject {
-  readonly model: Trainee;
+  readonly model: TrainableModel;
   readonly objective: Objective;
   readonly dataset: Dataset;
   readonly users?: Users;

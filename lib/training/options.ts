@@ -19,12 +19,11 @@ import { type DataSource, checkDataKind } from './data/dataset';
 import type { Table } from './data/table';
 import type { UserIds } from './data/users';
 import type { Loss } from './models/losses';
-import { requireClipNorm } from './plan/plan';
-import { type CheckedPrivacy, type Privacy, checkPrivacy } from '../privacy/planning/options';
 import { type Length, checkDatasetSize, checkLength } from '../privacy/planning/request';
-import type { SeriesOptions } from '../privacy/report/series';
 import { type DistributedOptions, checkDistributed } from './ranks/options';
 import { type Validation, type ValidationResult, checkValidation } from './validation';
+import { type CheckedPrivacy, type Privacy, checkPrivacy, requireClipNorm } from './plan/privacy';
+import type { SeriesOptions } from './plan/series';
 
 /** With `userIds`, the unit of privacy is the user, and sizes count users. */
 export type TrainingData = (Table | DataSource) & { userIds?: UserIds };

@@ -1,16 +1,11 @@
 import { Console } from 'node:console';
 import { type Options, SingleBar } from 'cli-progress';
-import type { Candidate } from '../privacy/planning/comparison';
-import type { Pricing } from '../privacy/planning/pricing';
+import type { Candidate, Pricing } from '../privacy/planning/pricing';
 import type { ValidationResult } from './validation';
 
 /** The share of the running time that may go to computing the ε on display. */
 const ACCOUNTING_SHARE = 0.02;
 const REDRAW_MS = 200;
-
-export function isTerminal(): boolean {
-  return process.stderr.isTTY === true;
-}
 
 function newBar(options: Options): SingleBar {
   return new SingleBar({
@@ -26,8 +21,10 @@ function newBar(options: Options): SingleBar {
 
 /** Shows how far each Monte Carlo bound has got. Nothing appears if `work` needs none. */
 export async function withAccountingProgress<T>(
-  work: (onProgress: (fraction: number) => void) => Promise<T>,
+  shown: boolean,
+  work: (onProgress?: (fraction: number) => void) => Promise<T>,
 ): Promise<T> {
+  if (!shown) return work();
   const bar = newBar({ format: '{bar} bounding ε by Monte Carlo', clearOnComplete: true });
   try {
     return await work((fraction) => (bar.isActive ? bar.update(fraction) : bar.start(1, fraction)));

@@ -13,13 +13,25 @@ import {
 } from '../mechanisms/optimizers';
 import type { SamplerState } from '../mechanisms/sampling';
 import type { Dataset } from './data/dataset';
-import type { Trainee } from './models/model';
+import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
-import type { TrainOptions } from './options';
 import type { Plan } from './plan/plan';
+import type { DrawOptions } from '../tfjs/backends';
+
+/** What shapes a step, beside the plan and the optimizer. */
+export interface StepSettings extends DrawOptions {
+  readonly views?: number;
+  readonly weightAverage?: { decay?: number };
+  readonly unsafeStatistics?: boolean;
+}
+
+/** What changes a step's speed, its memory and its last bits, and never its ε. */
+export interface SpeedSettings {
+  readonly chunkSize?: number;
+}
 
 /** Everything that a step changes. Variables are kept by position, as their names are not stable. */
-export interface LearnerState {
+export interface StepState {
   readonly weights: (Float32Array | Int32Array)[];
   readonly optimizer: OptimizerState;
   readonly sampler: SamplerState;
@@ -29,32 +41,35 @@ export interface LearnerState {
 }
 
 /** Takes private steps: clip, add noise, update. */
-export class Learner {
+export class PrivateStep {
   private readonly clip: Clipper;
   private readonly average?: WeightAverage;
   private dataset!: Dataset;
 
   constructor(
-    private readonly model: Trainee,
+    private readonly model: TrainableModel,
     objective: Objective,
     private readonly plan: Plan,
-    private readonly options: TrainOptions,
+    private readonly optimizer: tf.Optimizer,
+    private readonly settings: StepSettings,
+    { chunkSize }: SpeedSettings,
   ) {
     const { variables } = model;
-    const { chunkSize, unsafeStatistics, views } = options;
+    const { unsafeStatistics, views } = settings;
     this.clip = plan.clippedGrad((...example) => objective.exampleLoss(this.dataset, example), {
       variables,
       chunkSize,
       unsafeStatistics,
       views: views !== undefined,
     });
-    this.average = options.weightAverage && weightAverage({ ...options.weightAverage, variables });
+    this.average =
+      settings.weightAverage && weightAverage({ ...settings.weightAverage, variables });
   }
 
   /** Tries each part of a step that reads no data, so that whatever must fail does so for free. */
   prepare(dataset: Dataset): void {
     this.dataset = dataset;
-    const { views } = this.options;
+    const { views } = this.settings;
     this.clip.prepare(
       ...dataset.specs.map(({ shape, dtype }, column) => ({
         shape: views && column >= dataset.inputs ? [views, ...shape] : shape,
@@ -72,7 +87,7 @@ export class Learner {
   }
 
   /** One step on a batch, which may be empty. `rowCounts` divides its rows among users. */
-  step(batch: tf.Tensor[], rowCounts?: Int32Array): Clipped['unsafeStatistics'] {
+  take(batch: tf.Tensor[], rowCounts?: Int32Array): Clipped['unsafeStatistics'] {
     const { model, clip } = this;
     let statistics: Clipped['unsafeStatistics'];
     tf.tidy(() => {
@@ -85,7 +100,7 @@ export class Learner {
       for (const [name, penalty] of Object.entries(model.penaltyGradients?.() ?? {})) {
         grads[name] = grads[name].add(penalty);
       }
-      this.options.optimizer.applyGradients(grads as Record<string, tf.Variable>);
+      this.optimizer.applyGradients(grads as Record<string, tf.Variable>);
       this.constrain();
     });
     this.average?.update();
@@ -94,7 +109,7 @@ export class Learner {
 
   /** Repeats the targets and the mask for each view of the inputs. */
   private withViews(batch: tf.Tensor[]): tf.Tensor[] {
-    const { views } = this.options;
+    const { views } = this.settings;
     if (!views) return batch;
     return batch.map((column, index) => {
       if (index < this.dataset.inputs) return column;
@@ -123,12 +138,12 @@ export class Learner {
     return [...this.model.variables, ...this.model.frozen];
   }
 
-  state(): LearnerState {
+  state(): StepState {
     return {
       weights: this.weights.map(
         (weight) => new (weight.dtype === 'float32' ? Float32Array : Int32Array)(weight.dataSync()),
       ),
-      optimizer: optimizerState(this.options.optimizer),
+      optimizer: optimizerState(this.optimizer),
       sampler: this.plan.sampler.state(),
       noise: this.plan.noise.state(),
       clipper: this.clip.state(),
@@ -136,13 +151,13 @@ export class Learner {
     };
   }
 
-  restore(state: LearnerState): void {
+  restore(state: StepState): void {
     this.plan.sampler.restore(state.sampler);
     this.plan.noise.restore(state.noise);
     this.clip.restore(state.clipper);
     this.average?.restore(state.average!);
-    adoptHyperparameters(this.options.optimizer, state.optimizer.optimizer);
-    restoreOptimizer(this.options.optimizer, state.optimizer);
+    adoptHyperparameters(this.optimizer, state.optimizer.optimizer);
+    restoreOptimizer(this.optimizer, state.optimizer);
     tf.tidy(() =>
       this.weights.forEach((weight, position) =>
         weight.assign(tf.tensor(state.weights[position], weight.shape, weight.dtype)),

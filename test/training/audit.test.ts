@@ -5,7 +5,7 @@ import { ConfigurationError } from '../../lib/base/errors';
 import { bandMfStrategy } from '../../lib/privacy/strategies';
 import { type AuditOptions, train } from '../../lib/training';
 import { checkAudit } from '../../lib/training/audit';
-import { checkPrivacy } from '../../lib/privacy/planning/options';
+import { checkPrivacy } from '../../lib/training/plan/privacy';
 import {
   type Changes,
   FEATURES,

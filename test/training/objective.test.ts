@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { ConfigurationError, UnsupportedModelError } from '../../lib/base/errors';
 import type { Loss } from '../../lib/training/models/losses';
-import { type FunctionModel, toTrainee } from '../../lib/training/models/model';
+import { type FunctionModel, toTrainable } from '../../lib/training/models/model';
 import { Objective } from '../../lib/training/models/objective';
 import { expectClose } from './closeness';
 
@@ -14,7 +14,7 @@ function lossOf(
   loss: Loss,
   ...columns: tf.Tensor[]
 ): number {
-  return new Objective(toTrainee(model), loss).exampleLoss(one, columns).dataSync()[0];
+  return new Objective(toTrainable(model), loss).exampleLoss(one, columns).dataSync()[0];
 }
 
 function crossEntropy(logits: number[], label: number): number {
@@ -46,7 +46,7 @@ describe('named losses', () => {
     ['sigmoidCrossEntropy', [[30]], [0], [1]],
     ['sigmoidCrossEntropy', [[0]], [1], [-0.5]],
   ] as const)('%s at %j keeps its gradient', (name, logits, label, expected) => {
-    const objective = new Objective(toTrainee(passThrough), name);
+    const objective = new Objective(toTrainable(passThrough), name);
     const gradient = tf.grad((x) => objective.exampleLoss(one, [x, tf.tensor([...label])]));
     expectClose(gradient(tf.tensor(logits as never)).dataSync(), expected);
   });
@@ -142,7 +142,7 @@ describe('a model that ends in its activation', () => {
     const input = tf.input({ shape: [2] });
     const first = tf.layers.dense({ units: 2, activation: 'softmax', name: 'gate' }).apply(input);
     const outputs = [first, tf.layers.dense({ units: 2 }).apply(first)] as tf.SymbolicTensor[];
-    const model = toTrainee(tf.model({ inputs: input, outputs }));
+    const model = toTrainable(tf.model({ inputs: input, outputs }));
     const columns = [tf.zeros([1, 2]), tf.zeros([1]), tf.zeros([1])];
     const attempt = (): unknown =>
       new Objective(model, 'softmaxCrossEntropy').exampleLoss({ inputs: 1, targets: 2 }, columns);

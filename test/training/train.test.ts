@@ -301,7 +301,7 @@ describe('before any data is touched', () => {
     [{ privacy: { clipNorm: [{ variables: [], clipNorm: 1 }] } }, /variable/],
     [{ privacy: { secondMoments: true } }, /adam and adamW/],
     [{ privacy: { noiseMultiplier: 0.3, epsilon: 0.01 } }, /over the budget/],
-    [{ privacy: { after: {} as never } }, /report of an earlier run/],
+    [{ privacy: { after: {} as never } }, /privacy.after is not .* report .*: version/],
   ])('refusal %#', async (changes, message) => {
     const get = jest.fn();
     const attempt = train(linearModel(), { length: 64, get }, settings(changes));

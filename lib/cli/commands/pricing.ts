@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { runSync } from '../../privacy/accounting/task';
 import { ConfigurationError } from '../../base/errors';
 import { roundedUp } from '../../tasks/report-page/figures';
-import { type Choice, choose } from '../../privacy/planning/comparison';
-import { type Privacy, checkPrivacy } from '../../privacy/planning/options';
+import { priceRun } from '../../privacy/planning/comparison';
+import type { Pricing } from '../../privacy/planning/pricing';
+import { type PricingOptions, checkPricing } from '../../privacy/planning/options';
 import { type Request, checkDatasetSize } from '../../privacy/planning/request';
 import { type MechanismFlags, samplerOption, strategyOption } from '../mechanism';
 import { deltaOption, epsilonOption, integerOption, numberOption, subcommand } from '../options';
@@ -60,7 +61,7 @@ function sizesOf(flags: Flags): Pick<Request, 'datasetSize' | 'batchSize'> {
 }
 
 /** Prices the run by the same code as `train`, so that the two agree. */
-function priced(flags: Flags, extra?: Partial<Privacy>): Choice {
+function priced(flags: Flags, extra?: Partial<PricingOptions>): Pricing {
   const { epsilon, delta, noiseMultiplier, strategy, sampler, epochs, steps, momentum } = flags;
   const sizes = sizesOf(flags);
   if (epochs === undefined && steps === undefined) {
@@ -68,20 +69,21 @@ function priced(flags: Flags, extra?: Partial<Privacy>): Choice {
   }
   const given = { epsilon, delta, noiseMultiplier, strategy, sampling: sampler, ...extra };
   return runSync(
-    choose({
+    priceRun({
       ...sizes,
       epochs,
       steps,
-      privacy: checkPrivacy(given),
+      privacy: checkPricing(given),
       parameterCount: flags.parameters,
       workload: momentum === undefined ? undefined : () => ({ momentum }),
     }),
   );
 }
 
-function show(flags: Flags, choice: Choice, lines: string[]): void {
-  const { epsilon, delta, noiseMultiplier, steps, sampling, strategy, failureProbability } = choice;
-  const { process, accountantSettings, comparison } = choice;
+function show(flags: Flags, pricing: Pricing, lines: string[]): void {
+  const { epsilon, delta, noiseMultiplier, steps, sampling, strategy, failureProbability } =
+    pricing;
+  const { process, accountantSettings, comparison } = pricing;
   const monteCarlo = failureProbability > 0 ? { failureProbability } : undefined;
   const run = { epsilon, delta, noiseMultiplier, steps, sampling, strategy, monteCarlo };
   const mechanism = strategy ? `DP-FTRL (${strategy})` : 'DP-SGD';
@@ -92,10 +94,10 @@ function show(flags: Flags, choice: Choice, lines: string[]): void {
   ]);
 }
 
-const guarantee = ({ epsilon, delta }: Choice): string =>
+const guarantee = ({ epsilon, delta }: Pricing): string =>
   `ε = ${roundedUp(epsilon)} at δ = ${delta.toExponential()}`;
 
-function comparisonLines({ comparison = [] }: Choice): string[] {
+function comparisonLines({ comparison = [] }: Pricing): string[] {
   return aligned([
     ['', 'mechanism', 'sampler', 'noise multiplier', 'error', 'memory'],
     ...comparison.map((row) => [
@@ -122,8 +124,8 @@ export function addPricing(program: Command): void {
     }).makeOptionMandatory(),
   );
   withMechanism(epsilon).action((flags: Flags) => {
-    const choice = priced(flags);
-    show(flags, choice, [guarantee(choice)]);
+    const pricing = priced(flags);
+    show(flags, pricing, [guarantee(pricing)]);
   });
 
   const calibrate = subcommand(
@@ -133,9 +135,9 @@ export function addPricing(program: Command): void {
     'calibrate --epsilon 3 --delta 1e-5 --dataset-size 60000 --batch-size 256 --epochs 10',
   ).addOption(epsilonOption());
   withMechanism(calibrate).action((flags: Flags) => {
-    const choice = priced(flags);
-    const noise = `noise multiplier = ${roundedUp(choice.noiseMultiplier)}`;
-    show(flags, choice, [`${noise}, for ${guarantee(choice)}`]);
+    const pricing = priced(flags);
+    const noise = `noise multiplier = ${roundedUp(pricing.noiseMultiplier)}`;
+    show(flags, pricing, [`${noise}, for ${guarantee(pricing)}`]);
   });
 
   const plan = subcommand(
@@ -148,11 +150,11 @@ export function addPricing(program: Command): void {
     .addOption(integerOption('--parameters <n>', 'the size of the model').default(100_000))
     .addOption(integerOption('--memory <MiB>', 'the limit on noise buffers', 0).default(1024))
     .action((flags: Flags) => {
-      const choice = priced(flags, { strategy: 'auto', memoryLimit: flags.memory! * 2 ** 20 });
-      show(flags, choice, [
-        ...comparisonLines(choice),
+      const pricing = priced(flags, { strategy: 'auto', memoryLimit: flags.memory! * 2 ** 20 });
+      show(flags, pricing, [
+        ...comparisonLines(pricing),
         '',
-        `* leaves the least noise in the weights, and gives ${guarantee(choice)}:`,
+        `* leaves the least noise in the weights, and gives ${guarantee(pricing)}:`,
       ]);
     });
 }

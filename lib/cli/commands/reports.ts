@@ -1,7 +1,5 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { FormatError } from '../../base/errors';
-import type { PageReport } from '../../tasks/report-page';
 import { roundedUp } from '../../tasks/report-page/figures';
 import { readJson } from '../../base/json-file';
 import { subcommand } from '../options';
@@ -42,11 +40,10 @@ export function addReports(program: Command): void {
   )
     .requiredOption('--out <file>', 'the page to write')
     .action(async (path: string, flags: Printing & { out: string }) => {
-      const report = readJson(path) as PageReport;
-      refuseUnless(await verified(report, path), path);
-      if (!Array.isArray(report.treatedAsPublic) || !report.clipping || !report.sampling) {
-        throw new FormatError(`${path} is not the report of a training run.`);
-      }
+      const json = readJson(path);
+      refuseUnless(await verified(json, path), path);
+      const { readReport } = await import('../../privacy/report/stored.js');
+      const report = readReport(json, path);
       const { reportPage } = await import('../../tasks/report-page/index.js');
       writeFileSync(flags.out, await reportPage(report));
       print(flags, { page: flags.out }, [`Wrote ${flags.out}`]);

@@ -13,9 +13,10 @@ import {
   subcommand,
   userIdsOption,
 } from '../options';
-import { type Printing, note, print, toJson } from '../output';
-import type { PredictFlags } from '../../tasks/tables/predict';
-import type { TrainFlags } from '../../tasks/tables/train';
+import { type Printing, note, print } from '../output';
+import type { PredictFlags } from '../tables/predict';
+import type { TrainFlags } from '../tables/train';
+import { toJson } from '../../base/json-file';
 
 function addSchema(program: Command): void {
   subcommand(
@@ -89,8 +90,8 @@ function addTrain(program: Command): void {
     .addOption(decimalOption())
     .addOption(userIdsOption())
     .action(async (path: string, flags: TrainFlags) => {
-      const { trainOnTable } = await import('../../tasks/tables/train.js');
-      await trainOnTable(path, flags);
+      const { trainCommand } = await import('../tables/train.js');
+      await trainCommand(path, flags);
     });
 }
 
@@ -104,8 +105,8 @@ function addPredict(program: Command): void {
     .option('--keep <columns...>', 'columns to copy into the output')
     .addOption(decimalOption())
     .action(async (folder: string, path: string, flags: PredictFlags) => {
-      const { predict } = await import('../../tasks/tables/predict.js');
-      await predict(folder, path, flags);
+      const { predictCommand } = await import('../tables/predict.js');
+      await predictCommand(folder, path, flags);
     });
 }
 

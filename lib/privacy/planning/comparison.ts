@@ -15,25 +15,10 @@ import {
   resolveStrategy,
 } from '../strategies';
 import { MAX_STEPS } from '../strategies/participation';
-import { type Pricing, price } from './pricing';
+import { type Candidate, type Pricing, price } from './pricing';
 import type { Sampling } from './options';
 import type { Request } from './request';
 import { canAmplifyBins, schemeOf } from './schemes';
-
-/** One row of the table behind `strategy: 'auto'`. */
-export interface Candidate {
-  readonly mechanism: string;
-  readonly sampling: Sampling['kind'];
-  readonly noiseMultiplier: number;
-  /** The root mean square over the run of the noise in a weight, for a clip norm of 1. */
-  readonly error: number;
-  readonly memoryBytes: number;
-  readonly chosen: boolean;
-}
-
-export interface Choice extends Pricing {
-  readonly comparison?: readonly Candidate[];
-}
 
 interface Entry {
   readonly row: Omit<Candidate, 'chosen'>;
@@ -58,7 +43,7 @@ const least = (entries: Entry[]): Entry =>
   entries.reduce((best, next) => (next.row.error < best.row.error ? next : best));
 
 /** Calibrates each mechanism that fits in memory to the budget, and takes the least error. */
-function* compare(request: Request): Task<Choice> {
+function* compare(request: Request): Task<Pricing> {
   const { privacy, workload, datasetSize, batchSize } = request;
   const hint = "strategy: 'auto' needs it to work out what fits in memory.";
   const parameters = checkInteger('parameterCount', request.parameterCount, { min: 1 }, hint);
@@ -122,7 +107,7 @@ function unbanded(bandwidth: number, buffers: number): [string, Strategy][] {
 }
 
 /** Prices the mechanism that was asked for, or the best one. */
-export function choose(request: Request): Task<Choice> {
+export function priceRun(request: Request): Task<Pricing> {
   const { privacy } = request;
   if (privacy.strategy === 'auto') return compare(request);
   return price(schemeOf(request, privacy.strategy, privacy.sampling), request);

@@ -1,13 +1,10 @@
-import type { ClipNorm } from '../../mechanisms/clipping';
 import {
   ConfigurationError,
   checkChoice,
   checkInteger,
   checkNumber,
   checkOptions,
-  describe,
 } from '../../base/errors';
-import { type NoiseAllocation, checkAllocation } from '../../mechanisms/noise/allocation';
 import { type Strategy, checkStrategy } from '../strategies';
 
 /** How batches are drawn. A bare name stands for `{ kind: name }`. */
@@ -29,27 +26,24 @@ export type Clipping =
       readonly maxClipNorm?: number;
     };
 
-export interface Privacy {
+/** The privacy options that a price depends on. */
+export interface PricingOptions {
   /** The budget. Alone, it sets the noise; with `noiseMultiplier`, it limits the steps. */
   epsilon?: number;
   delta: number;
   noiseMultiplier?: number;
-  /** The bound on one record's gradient. With adaptive clipping it is the first bound. */
-  clipNorm?: ClipNorm;
   clipping?: Clipping | Clipping['kind'];
   sampling?: Sampling | Sampling['kind'];
   /** Correlates the noise across steps (DP-FTRL). Without one, the noise is independent (DP-SGD). */
   strategy?: Strategy | 'auto';
   /** The bytes of noise buffers that `strategy: 'auto'` may use. The default is 1 GiB. */
   memoryLimit?: number;
-  /** How noise is shared out between groups, and between gradients and second moments. */
-  allocation?: NoiseAllocation;
   /** Also releases the squared gradients, for `adam` and `adamW`, within the same ε. */
   secondMoments?: boolean;
 }
 
 /** Privacy options that have been checked, with the short forms written out. */
-export interface CheckedPrivacy extends Readonly<Privacy> {
+export interface CheckedPricing extends Readonly<PricingOptions> {
   readonly clipping: Clipping;
   readonly sampling?: Sampling;
   readonly secondMoments: boolean;
@@ -59,12 +53,10 @@ const PRIVACY_OPTIONS = [
   'epsilon',
   'delta',
   'noiseMultiplier',
-  'clipNorm',
   'clipping',
   'sampling',
   'strategy',
   'memoryLimit',
-  'allocation',
   'secondMoments',
 ];
 
@@ -100,25 +92,7 @@ function checkVariant<T extends { kind: string }>(
   return variant;
 }
 
-/** Whether the groups cover the variables is for the clipper to say, once it has them. */
-function checkClipNorm(clipNorm: ClipNorm): void {
-  if (!Array.isArray(clipNorm) || clipNorm.length === 0) {
-    checkNumber('privacy.clipNorm', clipNorm, { above: 0 });
-    return;
-  }
-  clipNorm.forEach((group, index) => {
-    const name = `privacy.clipNorm[${index}]`;
-    checkOptions(name, group, ['variables', 'clipNorm']);
-    checkNumber(`${name}.clipNorm`, group.clipNorm, { above: 0 });
-    if (!Array.isArray(group.variables)) {
-      throw new ConfigurationError(
-        `${name}.variables must be a list of variables, got ${describe(group.variables)}.`,
-      );
-    }
-  });
-}
-
-function checkStrategyChoice(privacy: CheckedPrivacy): void {
+function checkStrategyChoice(privacy: CheckedPricing): void {
   const { strategy, memoryLimit, clipping } = privacy;
   if (strategy !== undefined && clipping.kind === 'adaptive') {
     throw new ConfigurationError(
@@ -141,9 +115,12 @@ function checkStrategyChoice(privacy: CheckedPrivacy): void {
 }
 
 /** `extras` are further options that the caller checks itself. */
-export function checkPrivacy(given: Privacy, extras: readonly string[] = []): CheckedPrivacy {
+export function checkPricing(
+  given: PricingOptions,
+  extras: readonly string[] = [],
+): CheckedPricing {
   checkOptions('privacy', given, [...PRIVACY_OPTIONS, ...extras]);
-  const { epsilon, noiseMultiplier, clipNorm, sampling, strategy, memoryLimit } = given;
+  const { epsilon, noiseMultiplier, sampling, strategy, memoryLimit } = given;
   const { clipping = 'fixed', secondMoments = false } = given;
   if (epsilon === undefined && noiseMultiplier === undefined) {
     throw new ConfigurationError('privacy needs epsilon, noiseMultiplier, or both.');
@@ -152,13 +129,11 @@ export function checkPrivacy(given: Privacy, extras: readonly string[] = []): Ch
   if (noiseMultiplier !== undefined) {
     checkNumber('privacy.noiseMultiplier', noiseMultiplier, { min: 0 });
   }
-  if (clipNorm !== undefined) checkClipNorm(clipNorm);
   const hint = 'It should be well below 1 / datasetSize.';
-  const privacy: CheckedPrivacy = {
+  const privacy: CheckedPricing = {
     epsilon,
     delta: checkNumber('privacy.delta', given.delta, { above: 0, below: 1 }, hint),
     noiseMultiplier,
-    clipNorm,
     clipping: checkVariant<Clipping>('privacy.clipping', clipping, CLIPPING_OPTIONS),
     sampling:
       sampling === undefined
@@ -166,7 +141,6 @@ export function checkPrivacy(given: Privacy, extras: readonly string[] = []): Ch
         : checkVariant<Sampling>('privacy.sampling', sampling, SAMPLING_OPTIONS),
     strategy,
     memoryLimit,
-    allocation: checkAllocation(given.allocation),
     secondMoments: checkChoice('privacy.secondMoments', secondMoments, [true, false]),
   };
   checkStrategyChoice(privacy);

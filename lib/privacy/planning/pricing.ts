@@ -15,9 +15,20 @@ import { type Task, perform } from '../accounting/task';
 import { AccountingError, BudgetExceededError, CalibrationError } from '../../base/errors';
 import { Decimal, numberBelow } from '../ledger/amounts';
 import type { StrategyName } from '../strategies';
-import type { CheckedPrivacy } from './options';
+import type { CheckedPricing, Sampling } from './options';
 import type { Request } from './request';
 import type { Family, SamplingParameters, Scheme } from './schemes';
+
+/** One row of the table behind `strategy: 'auto'`. */
+export interface Candidate {
+  readonly mechanism: string;
+  readonly sampling: Sampling['kind'];
+  readonly noiseMultiplier: number;
+  /** The root mean square over the run of the noise in a weight, for a clip norm of 1. */
+  readonly error: number;
+  readonly memoryBytes: number;
+  readonly chosen: boolean;
+}
 
 /** A run with its guarantee, as plain data. The sampler and the noise are made from this alone. */
 export interface Pricing {
@@ -38,12 +49,14 @@ export interface Pricing {
   /** The probability that a Monte Carlo bound behind ε is wrong, or 0 where there is none. */
   readonly failureProbability: number;
   readonly accountantSettings: Settings;
+  /** With `strategy: 'auto'`, the mechanisms that this one was chosen from. */
+  readonly comparison?: readonly Candidate[];
 }
 
 const NOISE_RANGE = { min: 0.05, max: 1e5 };
 
 /** What the steps may spend, and how that is measured. */
-type Allowance = Pick<CheckedPrivacy, 'epsilon' | 'delta' | 'noiseMultiplier' | 'clipping'> & {
+type Allowance = Pick<CheckedPricing, 'epsilon' | 'delta' | 'noiseMultiplier' | 'clipping'> & {
   readonly settings: Settings;
 };
 

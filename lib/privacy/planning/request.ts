@@ -1,6 +1,6 @@
 import { ConfigurationError, checkInteger, checkNumber } from '../../base/errors';
 import type { Workload } from '../strategies';
-import type { CheckedPrivacy } from './options';
+import type { CheckedPricing } from './options';
 
 export interface Length {
   /** The expected number of records in a batch. */
@@ -13,7 +13,9 @@ export interface Length {
 /** All that a run's price depends on. Every part of it is public. */
 export interface Request extends Readonly<Length> {
   readonly datasetSize: number;
-  readonly privacy: CheckedPrivacy;
+  readonly privacy: CheckedPricing;
+  /** How many groups of variables are clipped apart. The default is 1. */
+  readonly clipGroups?: number;
   /** The optimizer's momentum and schedule. Not the optimizer, so pricing needs no TensorFlow.js. */
   readonly workload?: (steps: number) => Workload;
   readonly parameterCount?: number;

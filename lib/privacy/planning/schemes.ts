@@ -46,13 +46,17 @@ function honoured(
 }
 
 /** One step's release, with the counts of adaptive clipping inside it: they share its batch. */
-function releaseOf({ privacy }: Request, expectedBatchSize: number, sigma: number): DpProcess {
-  const { clipping, clipNorm } = privacy;
+function releaseOf(
+  { privacy, clipGroups }: Request,
+  expectedBatchSize: number,
+  sigma: number,
+): DpProcess {
+  const { clipping } = privacy;
   if (clipping.kind !== 'adaptive') return dpsgd.gaussian(sigma);
   return dpsgd.adaclip(dpsgd.gaussian(sigma), {
     fractionNoiseStd: clipping.fractionNoiseStd,
     expectedBatchSize,
-    groups: Array.isArray(clipNorm) ? clipNorm.length : 1,
+    groups: clipGroups,
   });
 }
 

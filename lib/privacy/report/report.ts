@@ -2,7 +2,7 @@ import type { ProcessJSON, Settings } from '../accounting';
 import type { Charge } from '../ledger/runs';
 import type { StrategyName } from '../strategies';
 import type { DeclaredList, Total } from './total';
-import type { Candidate } from '../planning/comparison';
+import type { Candidate } from '../planning/pricing';
 import type { Clipping } from '../planning/options';
 import type { SamplingParameters } from '../planning/schemes';
 

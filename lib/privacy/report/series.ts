@@ -1,48 +1,16 @@
 // A run's place among the others on the same data.
 import { type ProcessJSON, processFromJSON } from '../accounting';
 import type { Task } from '../accounting/task';
-import { ConfigurationError } from '../../base/errors';
-import { Plan } from '../../training/plan/plan';
 import { type Pricing, wholeProcess, worstOf } from '../planning/pricing';
 import { atNearbySizes } from '../planning/truncation';
 import type { Report } from './report';
-import { type Spent, readReport } from './spent';
 import { type DeclaredList, type Guarantee, type Part, distinct, includes } from './total';
+import type { Spent } from './spent';
 
-export interface SeriesOptions {
-  /** The report of the last run on this data. The new report's `total` then covers them all. */
-  after?: Report;
-  /** Declares the later runs now, in order, so that they compose more tightly than by summing. */
-  followedBy?: readonly Plan[];
-}
-
-export interface Series {
-  readonly after?: Spent;
-  readonly declared?: { readonly processes: ProcessJSON[]; readonly datasetSizes: number[] };
-}
-
-export function checkSeries({ after, followedBy }: SeriesOptions, unit: Report['unit']): Series {
-  if (after === undefined) {
-    if (followedBy === undefined) return {};
-    if (!Array.isArray(followedBy) || !followedBy.every((next) => next instanceof Plan)) {
-      throw new ConfigurationError('privacy.followedBy must be a list of results of plan().');
-    }
-    const processes = followedBy.map(({ process }) => process.toJSON());
-    return { declared: { processes, datasetSizes: followedBy.map(Plan.datasetSizeOf) } };
-  }
-  if (followedBy !== undefined) {
-    throw new ConfigurationError(
-      'Only the first run can have privacy.followedBy: runs must be declared before any begins.',
-    );
-  }
-  const spent = readReport(after);
-  if (spent.unit !== unit) {
-    throw new ConfigurationError(
-      `The earlier run protects each ${spent.unit} and this one each ${unit}, so their ` +
-        'guarantees cannot be added.',
-    );
-  }
-  return { after: spent };
+/** The runs that a first run says will follow it. */
+export interface Declaration {
+  readonly processes: ProcessJSON[];
+  readonly datasetSizes: number[];
 }
 
 export interface Place {
@@ -91,7 +59,7 @@ export function openList(earlier: readonly Spent[]): Spent | undefined {
  */
 export function* placeAfter(
   earlier: readonly Spent[],
-  declared: Series['declared'],
+  declared: Declaration | undefined,
   pricing: Pricing,
   id: string,
 ): Task<Place> {

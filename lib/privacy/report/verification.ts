@@ -1,43 +1,10 @@
-import { z } from 'zod';
 import { type Overrides, processFromJSON } from '../accounting';
-import { FormatError } from '../../base/errors';
 import { caveatsOf } from './caveats';
 import { sumOf } from './total';
+import { type Claim, readClaim } from './stored';
 
 /** The same bound can differ in its last digits between processors. */
 const TOLERANCE = 1e-9;
-
-const claim = z.looseObject({
-  // JSON writes an infinite ε as null.
-  epsilon: z.number().min(0).nullable(),
-  delta: z.number().min(0),
-  process: z.unknown().optional(),
-});
-
-const marks = {
-  seeded: z.boolean().optional(),
-  unsafeStatistics: z.boolean().optional(),
-  generator: z.string().optional(),
-  treatedAsPublic: z.array(z.string()).optional(),
-};
-const part = claim.extend({ failureProbability: z.number() });
-
-const reportShape = claim.extend({
-  ...marks,
-  version: z.literal(1),
-  process: z.looseObject({}),
-  accountantSettings: z.looseObject({}).optional(),
-  monteCarlo: z.looseObject({ failureProbability: z.number() }).optional(),
-  noiseMultiplier: z.number().optional(),
-  steps: z.number().optional(),
-  plannedSteps: z.number().optional(),
-  sampling: z.looseObject({ kind: z.string() }).optional(),
-  datasetSizeFrom: z.string().optional(),
-  countEpsilon: z.number().optional(),
-  tabular: z.looseObject({ draftSchema: z.boolean() }).optional(),
-  total: part.extend({ ...marks, parts: z.array(part).min(1).optional() }).optional(),
-});
-type StoredReport = z.infer<typeof reportShape>;
 
 export interface Verification {
   readonly verified: boolean;
@@ -59,7 +26,7 @@ function valuesOf(data: unknown, field: string): number[] {
 }
 
 /** A sound ε for some other run proves nothing, so the stated settings must be the process's. */
-function mismatches(report: StoredReport): string[] {
+function mismatches(report: Claim): string[] {
   const { process, noiseMultiplier, sampling, steps = 0, plannedSteps = 0 } = report;
   const stated = Object.entries({ noiseMultiplier, ...sampling });
   const faults = stated.flatMap(([field, value]) => {
@@ -77,7 +44,7 @@ function mismatches(report: StoredReport): string[] {
 }
 
 /** A noisy count is in the process, unless an earlier run in the total paid for it. */
-function countFaults({ process, datasetSizeFrom, countEpsilon, total }: StoredReport): string[] {
+function countFaults({ process, datasetSizeFrom, countEpsilon, total }: Claim): string[] {
   const { data } = processFromJSON(process);
   const terms = data.kind === 'composition' ? data.terms : [];
   const paid = terms
@@ -89,26 +56,24 @@ function countFaults({ process, datasetSizeFrom, countEpsilon, total }: StoredRe
     : [];
 }
 
-function isBelowParts({ epsilon, delta, parts }: NonNullable<StoredReport['total']>): boolean {
+function isBelowParts({ epsilon, delta, parts }: NonNullable<Claim['total']>): boolean {
   if (!parts) return false;
-  const sum = sumOf(parts.map((each) => ({ ...each, epsilon: each.epsilon ?? Infinity })));
-  return (
-    (epsilon ?? Infinity) * (1 + TOLERANCE) < sum.epsilon || delta * (1 + TOLERANCE) < sum.delta
-  );
+  const sum = sumOf(parts);
+  return epsilon * (1 + TOLERANCE) < sum.epsilon || delta * (1 + TOLERANCE) < sum.delta;
 }
 
 export function verifyReport(json: unknown, source: string): Verification {
-  const { data: report, error } = reportShape.safeParse(json);
-  if (error) {
-    const [{ path, message }] = error.issues;
-    throw new FormatError(`${source} is not a version 1 report: ${path.join('.')}: ${message}.`);
-  }
+  const report = readClaim(json, source);
   const settings = report.accountantSettings as Overrides | undefined;
   const faults: string[] = [];
-  function check(what: string, given: z.infer<typeof claim>, failureProbability = 0): number {
+  function check(
+    what: string,
+    given: Pick<Claim, 'epsilon' | 'delta'> & { process?: unknown },
+    failureProbability = 0,
+  ): number {
     const process = processFromJSON(given.process);
     const epsilon = process.epsilonAt(given.delta, settings);
-    if (epsilon > (given.epsilon ?? Infinity) * (1 + TOLERANCE)) {
+    if (epsilon > given.epsilon * (1 + TOLERANCE)) {
       faults.push(`it claims ${what} = ${given.epsilon}, but its process gives ${epsilon}`);
     }
     if (process.failureProbability(settings) > failureProbability * (1 + TOLERANCE)) {
@@ -118,11 +83,11 @@ export function verifyReport(json: unknown, source: string): Verification {
   }
 
   const { total, delta } = report;
-  const claimed = report.epsilon ?? Infinity;
+  const claimed = report.epsilon;
   const recomputed = check('ε', report, report.monteCarlo?.failureProbability);
   faults.push(...mismatches(report), ...countFaults(report));
   if (total?.process) check('a total ε', total, total.failureProbability);
-  else if (total && ((total.epsilon ?? Infinity) < claimed || total.delta < delta)) {
+  else if (total && (total.epsilon < claimed || total.delta < delta)) {
     faults.push('its total over several runs is below the cost of this run alone');
   }
   if (total && isBelowParts(total)) faults.push('its total is below the sum of its parts');

@@ -35,7 +35,7 @@ export function guarantee(report: PageReport): Markup {
         times as likely (e<sup>ε</sup>), plus a probability of ${delta.toExponential()} (δ).
         ${monteCarlo && `The bound was found by simulation, and is wrong with a probability of at most ${monteCarlo.failureProbability}.`}
       </p>
-      ${total && html`<p>${total.runs === 1 ? 'The schedule that this run begins has' : `All ${total.runs} runs on this data together have`} <strong>ε = ${roundedUp(total.epsilon ?? Infinity)}, δ = ${total.delta}</strong>. The rest of this page is about this run alone.</p>`}
+      ${total && html`<p>${total.runs === 1 ? 'The schedule that this run begins has' : `All ${total.runs} runs on this data together have`} <strong>ε = ${roundedUp(total.epsilon)}, δ = ${total.delta}</strong>. The rest of this page is about this run alone.</p>`}
       ${ledger && html`<p>The run was charged to the dataset <q>${ledger.dataset}</q> in a ledger, which had then spent ε = ${roundedUp(ledger.spent.epsilon)}, δ = ${ledger.spent.delta} on all its releases.</p>`}
     </div>
   `;

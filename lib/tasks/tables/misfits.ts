@@ -1,9 +1,12 @@
 import type { Misfits } from '.';
 import { describe } from '../../base/errors';
-import { note } from '../../cli/output';
 
-/** These counts are exact, so they go to stderr alone and never into a result. */
-export function noteMisfits(path: string, misfits: ReadonlyMap<string, Misfits>): void {
+/** These counts are exact, so they are for the data's holder and never go into a result. */
+export function noteMisfits(
+  path: string,
+  misfits: ReadonlyMap<string, Misfits>,
+  note: (text: string) => void,
+): void {
   for (const [name, { empty, clamped, unknown }] of misfits) {
     const counts = [
       empty && `${empty} empty`,

@@ -4,8 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import '../../tfjs/backends';
 import { type Schema, featureCount, labelOf } from '.';
 import { FormatError } from '../../base/errors';
-import { readJson } from '../../base/json-file';
-import { toJson } from '../../cli/output';
+import { readJson, toJson } from '../../base/json-file';
 
 /** With no `hidden` layers, this is logistic or linear regression. */
 export function buildModel(schema: Schema, hidden: number[], seed?: number): tf.LayersModel {

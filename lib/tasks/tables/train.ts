@@ -1,25 +1,23 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as data from '.';
-import { type World, joinWorld } from '../../mechanisms/mpi';
 import { ConfigurationError } from '../../base/errors';
 import { key } from '../../base/random';
 import { type AuditSummary, type PageReport, reportPage } from '../report-page';
-import { roundedUp, spellScore } from '../report-page/figures';
-import type { DataSource, Report, Run, StepEvent } from '../../training';
+import type { DataSource, Privacy, Report, Run, StepEvent } from '../../training';
 import { CheckpointStore } from '../../training/checkpoint/store';
-import { trainSized } from '../../training/train';
-import { interruptible } from '../../cli/interrupt';
-import { readJson } from '../../base/json-file';
-import type { MechanismFlags } from '../../cli/mechanism';
-import { Failure, type Printing, mute, note, print, toJson } from '../../cli/output';
+import { joinRanks } from '../../training/ranks/join';
+import { run } from '../../training/train';
+import { readJson, toJson } from '../../base/json-file';
 import { type DestinationFlags, checkpointPath, prepareDestination } from './destination';
 import { noteMisfits } from './misfits';
 import { buildModel, saveModel } from './model';
 import { scoreOf } from './scores';
 import { type LengthFlags, leastSize, scheduleOf } from './settings';
 
-export interface TrainFlags extends Printing, MechanismFlags, LengthFlags, DestinationFlags {
+export interface TableJob extends LengthFlags, DestinationFlags {
+  strategy?: Privacy['strategy'];
+  sampler?: Privacy['sampling'];
   schema: string;
   epsilon: number;
   delta: number;
@@ -34,27 +32,36 @@ export interface TrainFlags extends Printing, MechanismFlags, LengthFlags, Desti
   userIds?: data.IdMatching;
 }
 
+export interface Listener {
+  /** For the data's holder alone: a note may hold exact counts. */
+  note(text: string): void;
+  onStep?(event: StepEvent): void;
+  readonly signal: AbortSignal;
+}
+
+export interface TableOutcome {
+  /** With `stoppedBy: 'signal'`, the folder is still empty. */
+  readonly report: PageReport;
+  readonly audit?: AuditSummary;
+  /** Whether this process wrote the folder. Of several ranks, only the first does. */
+  readonly wrote: boolean;
+}
+
 const sourceOf = ({ length, get, fingerprint }: data.Table): DataSource => ({
   length,
   get,
   fingerprint,
 });
 
-/** Without a terminal there is no bar, so a line marks each tenth of the run. */
-function noteProgress({ step, steps }: StepEvent): void {
-  const tenth = (done: number): number => Math.floor((10 * done) / steps);
-  if (!process.stderr.isTTY && tenth(step) > tenth(step - 1)) note(`Step ${step} of ${steps}`);
-}
-
 async function loadTables(
   path: string,
   schema: data.Schema,
-  { validation, decimal, userIds }: TrainFlags,
-  signal: AbortSignal,
+  { validation, decimal, userIds }: TableJob,
+  { note, signal }: Listener,
 ): Promise<[data.Table, data.Table | undefined]> {
   note(`Reading ${path}`);
   const table = await data.loadTable(path, schema, { decimal, signal, userIds });
-  noteMisfits(path, table.misfits);
+  noteMisfits(path, table.misfits, note);
   if (table.skipped > 0) note(`${path}: ${table.skipped} row(s) with no usable label left out.`);
   if (validation === undefined) return [table, undefined];
   const held = await data.loadTable(validation, schema, { decimal, signal, forScoring: true });
@@ -63,7 +70,7 @@ async function loadTables(
       '--validation gets no protection, so it cannot be the private rows.',
     );
   }
-  noteMisfits(validation, held.misfits);
+  noteMisfits(validation, held.misfits, note);
   return [table, held];
 }
 
@@ -71,32 +78,6 @@ function summaryOf({ audit }: Run): AuditSummary | undefined {
   if (!audit) return undefined;
   const { epsilon, attackAuc, flip } = audit;
   return { epsilon, attackAuc, canaries: flip.canaryIndices.length };
-}
-
-function show(flags: TrainFlags, report: PageReport, audit?: AuditSummary): void {
-  const { epsilon, delta, unit, total, tabular } = report;
-  const lines = [
-    `ε = ${roundedUp(epsilon)} at δ = ${delta.toExponential()}, for adding or removing one ${unit === 'user' ? 'user' : 'row'}.`,
-    report.countEpsilon === undefined
-      ? undefined
-      : `Of that, ${roundedUp(report.countEpsilon)} paid for a noisy count of the data, which --dataset-size would save.`,
-    total &&
-      `All ${total.runs} runs together: ε = ${roundedUp(total.epsilon)} at δ = ${total.delta}.`,
-    tabular?.validation && `Validation: ${spellScore(tabular.validation)}.`,
-    audit && `Audit: the attack shows ε ≥ ${audit.epsilon.toFixed(3)}.`,
-    `The model is in ${flags.out}, and its report is ${join(flags.out, 'report.html')}.`,
-  ];
-  print(
-    flags,
-    { ...report, audit },
-    lines.filter((line) => line !== undefined),
-  );
-  if (audit) {
-    note(
-      "Warning: ε does not cover the audit's figures. Before you publish the folder, run: " +
-        `hushgrad report ${join(flags.out, 'report.json')} --out ${join(flags.out, 'report.html')}`,
-    );
-  }
 }
 
 function readSchema(path: string): data.Schema {
@@ -109,16 +90,12 @@ function readSchema(path: string): data.Schema {
   );
 }
 
-/** Rank 0's file goes last, so that a job that is cut short here still shows as unfinished. */
-async function removeCheckpoint(path: string, world?: World): Promise<void> {
-  const store = new CheckpointStore(path, world);
-  world?.barrier();
-  if (world?.rank) await store.remove();
-  world?.barrier();
-  if (!world?.rank) await store.remove();
-}
-
-async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promise<void> {
+/** Trains a model on a CSV file, and writes it to a folder with its schema and its report. */
+export async function trainTable(
+  path: string,
+  flags: TableJob,
+  given: Listener,
+): Promise<TableOutcome> {
   const { epsilon, delta, clipNorm, strategy, sampler, datasetSize, seed, out } = flags;
   if (flags.model === 'linear' && flags.hidden) {
     throw new ConfigurationError('A linear model has no --hidden layers.');
@@ -129,11 +106,12 @@ async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promis
   if (flags.cuda) await import('../../tfjs/backends/cuda/activate.js');
   const checkpoint = checkpointPath(flags);
   // Under mpirun, rank 0 speaks and writes for all.
-  const world = joinWorld();
-  const writes = !world?.rank;
-  if (writes) prepareDestination(flags);
-  else mute();
-  const [table, held] = await loadTables(path, schema, flags, signal);
+  const ranks = joinRanks();
+  const wrote = ranks.rank === 0;
+  const listener = wrote ? given : { note() {}, signal: given.signal };
+  const { note, onStep, signal }: Listener = listener;
+  if (wrote) prepareDestination(flags);
+  const [table, held] = await loadTables(path, schema, flags, listener);
   const { userIds } = table;
   if (delta * (datasetSize ?? (userIds ? new Set(userIds).size : table.length)) >= 1) {
     note(`Warning: --delta should be well below 1 / the number of ${userIds ? 'users' : 'rows'}.`);
@@ -141,10 +119,10 @@ async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promis
 
   const label = data.labelOf(schema);
   const model = buildModel(schema, hidden, seed);
-  const result = await trainSized(
+  const result = await run({
     model,
-    { ...sourceOf(table), userIds },
-    {
+    data: { ...sourceOf(table), userIds },
+    options: {
       ...scheduleOf(flags, datasetSize ?? leastSize(flags)),
       loss: label.type === 'category' ? 'softmaxCrossEntropy' : 'meanSquaredError',
       datasetSize,
@@ -152,17 +130,13 @@ async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promis
       validation: held && { ...sourceOf(held), public: true },
       checkpoint: checkpoint === undefined ? undefined : { path: checkpoint },
       key: seed === undefined ? undefined : key(seed),
-      onStep: noteProgress,
+      onStep,
       signal,
     },
-    (size) => scheduleOf(flags, size),
-  );
-  const { steps, plannedSteps, stoppedBy, treatedAsPublic } = result.report;
-  if (stoppedBy === 'signal') {
-    const advice = checkpoint ? ' Run the same command with --resume to go on.' : '';
-    const { exitCode } = signal.reason as Failure;
-    throw new Failure(`Stopped at step ${steps} of ${plannedSteps}.${advice}`, exitCode);
-  }
+    resize: (size) => scheduleOf(flags, size),
+  });
+  const { stoppedBy, treatedAsPublic } = result.report;
+  if (stoppedBy === 'signal') return { report: result.report, wrote: false };
 
   const report: PageReport = {
     ...result.report,
@@ -177,16 +151,12 @@ async function run(path: string, flags: TrainFlags, signal: AbortSignal): Promis
     },
   };
   const audit = summaryOf(result);
-  if (writes) {
+  if (wrote) {
     await saveModel(model, out);
     writeFileSync(join(out, 'schema.json'), toJson(schema));
     writeFileSync(join(out, 'report.json'), toJson(report));
     writeFileSync(join(out, 'report.html'), await reportPage(report, audit));
   }
-  if (checkpoint) await removeCheckpoint(checkpoint, world);
-  if (writes) show(flags, report, audit);
-}
-
-export function trainOnTable(path: string, flags: TrainFlags): Promise<void> {
-  return interruptible((signal) => run(path, flags, signal));
+  if (checkpoint) await new CheckpointStore(checkpoint, ranks).removeTogether();
+  return { report, audit, wrote };
 }

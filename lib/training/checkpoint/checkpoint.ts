@@ -2,21 +2,21 @@ import { createHmac } from 'node:crypto';
 import { ConfigurationError } from '../../base/errors';
 import { type ExportedKey, type Key, exportKey } from '../../base/random';
 import type { Spent } from '../../privacy/report/spent';
-import type { LearnerState } from '../step';
-import type { Choice } from '../../privacy/planning/comparison';
+import type { StepState } from '../step';
 import type { Size } from '../../privacy/planning/size';
-import type { ValidationResult } from '../validation';
 import { type Likeness, isAlike } from './likeness';
 import { type RunSettings, canonical, differences } from './settings';
+import type { Pricing } from '../../privacy/planning/pricing';
+import type { ObserverState } from '../observers/observer';
 
-/** What stays the same throughout a run. A file of version 1 lacks the optional parts. */
+/** What stays the same throughout a run, under its stored names. A file of version 1 lacks the optional parts. */
 export interface RunIdentity {
   readonly settings: RunSettings;
   /** A digest of the training data. */
   readonly data: string;
   readonly key: ExportedKey;
   /** The price, whose process holds the strategy's coefficients. Resuming does not recompute it. */
-  readonly choice: Choice;
+  readonly choice: Pricing;
   readonly size?: Size;
   readonly id?: string;
   /** How many runs came before this one under its key. */
@@ -26,11 +26,10 @@ export interface RunIdentity {
   readonly likeness?: Likeness;
 }
 
-export interface Checkpoint extends RunIdentity {
+export interface Checkpoint extends RunIdentity, ObserverState {
   /** The steps that have been taken, and so spent. */
   readonly step: number;
-  readonly state: LearnerState;
-  readonly validation: ValidationResult[];
+  readonly state: StepState;
 }
 
 function refuse(path: string, reason: string): never {

@@ -6,9 +6,8 @@ import { UnsupportedModelError } from '../../base/errors';
 import { interpreter } from '../../tfjs/interpreter/interpreter';
 import { trace } from '../../tfjs/tracing/trace';
 import type { Dataset } from '../data/dataset';
-import type { Trainee } from '../models/model';
+import type { TrainableModel } from '../models/model';
 import type { Objective } from '../models/objective';
-import type { TrainOptions } from '../options';
 
 export interface Likeness {
   /** A digest of which layer feeds which. */
@@ -41,10 +40,10 @@ function madeUpWeight({ shape, size }: tf.Variable, seed: number): tf.Tensor {
 }
 
 function responsesOf(
-  model: Trainee,
+  model: TrainableModel,
   objective: Objective,
   dataset: Dataset,
-  { loss, views }: TrainOptions,
+  views: number | undefined,
   real: tf.Tensor[][],
 ): Float32Array[] {
   const specs = dataset.specs.map(({ shape, dtype }, column) => ({
@@ -52,10 +51,9 @@ function responsesOf(
     dtype,
   }));
   // A named loss is known by its name, and a later release may mend it.
-  const ownLoss = [loss].flat().some((each) => typeof each === 'function');
   const respond = (row: tf.Tensor[]): tf.Tensor[] => [
     ...model.predict(row.slice(0, dataset.inputs), () => undefined, false).outputs,
-    ...(ownLoss ? [objective.scores(dataset, row).loss] : []),
+    ...(objective.hasOwnLoss ? [objective.scores(dataset, row).loss] : []),
   ];
   const traced = trace(respond, specs);
   if (traced.draws.size > 0) return [];
@@ -94,15 +92,15 @@ function responsesOf(
   return responses;
 }
 
-export function wiringDigest(model: Trainee): string {
+export function wiringDigest(model: TrainableModel): string {
   return createHash('sha256').update(JSON.stringify(model.wiring())).digest('hex');
 }
 
 export async function likenessOf(
-  model: Trainee,
+  model: TrainableModel,
   objective: Objective,
   dataset: Dataset,
-  options: TrainOptions,
+  views: number | undefined,
 ): Promise<Likeness> {
   const wiring = wiringDigest(model);
   // The first rows reach what made-up ones miss, such as a padding token. A source with a fingerprint
@@ -111,7 +109,7 @@ export async function likenessOf(
   const real: tf.Tensor[][] = [];
   try {
     for (let row = 0; row < count; row++) real.push(await dataset.read(Int32Array.of(row)));
-    return { wiring, responses: responsesOf(model, objective, dataset, options, real) };
+    return { wiring, responses: responsesOf(model, objective, dataset, views, real) };
   } catch (error) {
     // Training needs only the model's training mode to be traceable.
     if (error instanceof UnsupportedModelError) return { wiring, responses: [] };

@@ -5,10 +5,10 @@ import type * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import { slotCount } from '../../mechanisms/optimizers';
 import { bufferCount } from '../../privacy/strategies';
-import type { Trainee } from '../models/model';
-import type { TrainOptions } from '../options';
-import { type Choice, matrixOf } from '../../privacy/planning/comparison';
+import type { TrainableModel } from '../models/model';
+import { matrixOf } from '../../privacy/planning/comparison';
 import { MAX_FILE_BYTES } from './file';
+import type { Pricing } from '../../privacy/planning/pricing';
 
 /** For the settings, the process and the scores. */
 const SPARE_BYTES = 2 ** 16;
@@ -18,14 +18,14 @@ const bytesOf = (variables: readonly tf.Variable[]): number =>
 
 /** The size that one rank's checkpoint will reach. */
 export function foreseenBytes(
-  model: Trainee,
-  { optimizer, weightAverage, privacy }: TrainOptions,
-  choice: Choice,
-  ranks: number,
+  model: TrainableModel,
+  optimizer: tf.Optimizer,
+  pricing: Pricing,
+  { averaged, secondMoments, ranks }: { averaged: boolean; secondMoments: boolean; ranks: number },
 ): number {
-  const streams = privacy.secondMoments ? 2 : 1;
-  const buffers = choice.strategy ? (streams * bufferCount(matrixOf(choice))) / ranks : 0;
-  const copies = 1 + slotCount(optimizer) + (weightAverage ? 1 : 0) + buffers;
+  const streams = secondMoments ? 2 : 1;
+  const buffers = pricing.strategy ? (streams * bufferCount(matrixOf(pricing))) / ranks : 0;
+  const copies = 1 + slotCount(optimizer) + Number(averaged) + buffers;
   return Math.ceil(copies * bytesOf(model.variables)) + bytesOf(model.frozen) + SPARE_BYTES;
 }
 

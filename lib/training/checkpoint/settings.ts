@@ -1,15 +1,28 @@
 import { createHash } from 'node:crypto';
 import type * as tf from '@tensorflow/tfjs';
 import { describeOptimizer } from '../../mechanisms/optimizers';
-import type { Series } from '../../privacy/report/series';
-import type { Trainee } from '../models/model';
-import type { TrainOptions } from '../options';
-import type { CheckedPrivacy } from '../../privacy/planning/options';
+import type { TrainableModel } from '../models/model';
+import type { CheckedPrivacy } from '../plan/privacy';
+import type { Spent } from '../../privacy/report/spent';
+import type { Declaration } from '../../privacy/report/series';
 
 /** Each setting that shapes the updates or the report, as text. One that was left out is absent. */
 export type RunSettings = Readonly<Record<string, string>>;
 
 const LONGEST_TEXT = 200;
+const AS_GIVEN = [
+  'loss',
+  'batchSize',
+  'epochs',
+  'steps',
+  'datasetSize',
+  'views',
+  'weightAverage',
+] as const;
+
+type StoredOptions = { optimizer: tf.Optimizer } & {
+  [Name in (typeof AS_GIVEN)[number] | 'unsafeStatistics' | 'unsafeDeviceDraws']?: unknown;
+};
 
 /** JSON that does not depend on the order of keys. A function stands as its source. */
 export function canonical(value: unknown): string {
@@ -23,10 +36,10 @@ export function canonical(value: unknown): string {
 }
 
 export function settingsOf(
-  model: Trainee,
+  model: TrainableModel,
   checked: CheckedPrivacy,
-  options: TrainOptions,
-  { after, declared }: Series,
+  options: StoredOptions,
+  { after, declared }: { after?: Spent; declared?: Declaration },
 ): RunSettings {
   const { clipNorm, strategy, ...privacy } = checked;
   const shapes = (variables: tf.Variable[]): number[][] => variables.map(({ shape }) => shape);
@@ -46,9 +59,7 @@ export function settingsOf(
   const settings: [string, unknown][] = [
     ['model', [model.architecture(), shapes(model.variables), shapes(model.frozen)]],
     ['optimizer', describeOptimizer(options.optimizer)],
-    ...(
-      ['loss', 'batchSize', 'epochs', 'steps', 'datasetSize', 'views', 'weightAverage'] as const
-    ).map((name): [string, unknown] => [name, options[name]]),
+    ...AS_GIVEN.map((name): [string, unknown] => [name, options[name]]),
     ['unsafeStatistics', options.unsafeStatistics || undefined],
     ['unsafeDeviceDraws', options.unsafeDeviceDraws || undefined],
     ...Object.entries(resolved).map(([name, value]): [string, unknown] => [

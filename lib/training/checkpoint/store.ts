@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
-import type { World } from '../../mechanisms/mpi';
 import { FormatError } from '../../base/errors';
 import type { Checkpoint } from './checkpoint';
 import { readCheckpointFile, removeCheckpointFile, writeCheckpointFile } from './file';
 import { lockCheckpoint } from './lock';
+import type { Ranks } from '../ranks/ranks';
 
 const read = (path: string): Promise<Checkpoint | undefined> =>
   readCheckpointFile(path) as Promise<Checkpoint | undefined>;
@@ -22,9 +22,9 @@ export class CheckpointStore {
 
   constructor(
     readonly path: string,
-    private readonly world?: World,
+    private readonly ranks: Pick<Ranks, 'rank' | 'decide' | 'barrier'>,
   ) {
-    this.rank = world?.rank ?? 0;
+    this.rank = ranks.rank;
     this.own = this.rank === 0 ? path : `${path}.rank${this.rank}`;
   }
 
@@ -40,7 +40,9 @@ export class CheckpointStore {
   async read(): Promise<Checkpoint | undefined> {
     const { path, rank } = this;
     const first = rank === 0 ? await read(path) : undefined;
-    const complete = this.world?.broadcast(first && { step: first.step, hex: first.key.hex });
+    const complete = await this.ranks.decide(
+      () => first && { step: first.step, hex: first.key.hex },
+    );
     if (rank === 0) return first;
     let spent = false;
     for (const slot of [0, 1]) {
@@ -60,13 +62,21 @@ export class CheckpointStore {
   }
 
   async save(contents: Checkpoint): Promise<void> {
-    const { world, rank, slot } = this;
+    const { ranks, rank, slot } = this;
     if (rank > 0) await writeCheckpointFile(this.file(1 - slot), contents);
-    world?.barrier();
+    ranks.barrier();
     if (rank === 0) await writeCheckpointFile(this.path, contents);
-    world?.barrier();
+    ranks.barrier();
     this.slot = 1 - slot;
     if (rank > 0) await rm(this.file(slot), { force: true });
+  }
+
+  /** Once every rank has come here. Rank 0's file goes last, so a job that is cut short shows as unfinished. */
+  async removeTogether(): Promise<void> {
+    this.ranks.barrier();
+    if (this.rank > 0) await this.remove();
+    this.ranks.barrier();
+    if (this.rank === 0) await this.remove();
   }
 
   /** Removes every file of this rank that may hold the key. */

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
-import type { Trainee } from './model';
+import type { TrainableModel } from './model';
 
 /** What a run in progress changes, and what it only reads. */
 const running = new Set<{ changes: Set<object>; reads: Set<object> }>();
@@ -10,7 +10,7 @@ const running = new Set<{ changes: Set<object>; reads: Set<object> }>();
  * took turns on them would each report their own ε, for weights that cost both. Frozen weights may
  * be shared.
  */
-export function claim({ variables, frozen }: Trainee, optimizer: tf.Optimizer): () => void {
+export function claim({ variables, frozen }: TrainableModel, optimizer: tf.Optimizer): () => void {
   const own = { changes: new Set([...variables, optimizer]), reads: new Set(frozen) };
   for (const { changes, reads } of running) {
     const clash =

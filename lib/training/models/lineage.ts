@@ -2,7 +2,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import { holdsStateOfOthers } from '../../mechanisms/optimizers';
-import type { Trainee } from './model';
+import type { TrainableModel } from './model';
 import type { Spent } from '../../privacy/report/spent';
 import { includes } from '../../privacy/report/total';
 
@@ -26,7 +26,7 @@ export function latest(all: readonly Spent[]): Spent[] {
 }
 
 /** The runs whose data is in the model's weights, frozen ones included, or in the optimizer. */
-export function lineageOf(model: Trainee, optimizer: tf.Optimizer): Spent[] {
+export function lineageOf(model: TrainableModel, optimizer: tf.Optimizer): Spent[] {
   if (holdsStateOfOthers(optimizer, model.variables, trained.get(optimizer))) {
     throw new ConfigurationError(
       'This optimizer holds momentum or moments from training other variables, which would carry ' +
@@ -47,7 +47,7 @@ export function noteShaped(variables: readonly tf.Variable[], runs: readonly Spe
 
 export function noteTrained(
   optimizer: tf.Optimizer,
-  { variables }: Trainee,
+  { variables }: TrainableModel,
   runs: readonly Spent[],
 ): void {
   trained.set(optimizer, variables);

@@ -11,7 +11,7 @@ export interface FunctionModel {
 }
 
 /** What training needs of a model, whichever kind it is. */
-export interface Trainee extends Signature {
+export interface TrainableModel extends Signature {
   /** The variables that learn, each once. */
   readonly variables: tf.Variable[];
   readonly frozen: tf.Variable[];
@@ -66,7 +66,7 @@ function wiringOf(model: tf.LayersModel): unknown {
   return [tensors, nested.map(wiringOf)];
 }
 
-function fromLayers(model: tf.LayersModel): Trainee {
+function fromLayers(model: tf.LayersModel): TrainableModel {
   if (model.outputs.length === 0) throw new ConfigurationError('The model has no layers.');
   if (!model.built) model.build(model.inputs[0].shape);
   const variables = variablesOf(model.trainableWeights).filter((variable) => variable.trainable);
@@ -96,7 +96,7 @@ function fromLayers(model: tf.LayersModel): Trainee {
   };
 }
 
-function fromFunction(model: FunctionModel): Trainee {
+function fromFunction(model: FunctionModel): TrainableModel {
   const all = [...new Set(model.variables)];
   const stray = all.findIndex((variable) => !(variable instanceof tf.Variable));
   if (stray >= 0) {
@@ -120,16 +120,16 @@ function fromFunction(model: FunctionModel): Trainee {
   };
 }
 
-export function toTrainee(model: tf.LayersModel | FunctionModel): Trainee {
+export function toTrainable(model: tf.LayersModel | FunctionModel): TrainableModel {
   const isLayers = model instanceof tf.LayersModel;
   if (!isLayers && !(Array.isArray(model?.variables) && typeof model.apply === 'function')) {
     throw new ConfigurationError(
       `model must be a tf.LayersModel or { variables, apply(x) }, got ${describe(model)}.`,
     );
   }
-  const trainee = isLayers ? fromLayers(model) : fromFunction(model);
-  if (trainee.variables.length === 0) {
+  const trainable = isLayers ? fromLayers(model) : fromFunction(model);
+  if (trainable.variables.length === 0) {
     throw new ConfigurationError('The model has no trainable variables. Unfreeze at least one.');
   }
-  return trainee;
+  return trainable;
 }

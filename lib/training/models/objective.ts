@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import type { Layout } from '../data/table';
 import { type Criterion, type Loss, covers, toCriterion } from './losses';
-import type { Trainee } from './model';
+import type { TrainableModel } from './model';
 
 /** One value for each example of a batch. */
 export interface Scores {
@@ -20,13 +20,16 @@ const total = (terms: tf.Tensor[]): tf.Tensor => terms.reduce((sum, term) => sum
 
 /** A model joined to its losses, one for each output, which are summed. */
 export class Objective {
+  /** Whether any loss is a function of the user's. */
+  readonly hasOwnLoss: boolean;
   private readonly criteria: Criterion[];
   private readonly shared: boolean;
 
   constructor(
-    private readonly model: Trainee,
+    private readonly model: TrainableModel,
     loss: Loss | readonly Loss[],
   ) {
+    this.hasOwnLoss = [loss].flat().some((each) => typeof each === 'function');
     this.shared = !Array.isArray(loss);
     this.criteria = [loss].flat().map(toCriterion);
     if (model.outputs) this.checkCount(model.outputs.length);

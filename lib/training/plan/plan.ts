@@ -4,7 +4,6 @@ import { runSync } from '../../privacy/accounting/task';
 import type { DrawOptions } from '../../tfjs/backends';
 import { type Clipper, autoClippedGrad, clippedGrad } from '../../mechanisms/clipping';
 import { type CountPool, pooledAdaptiveClippedGrad } from '../../mechanisms/clipping/adaptive';
-import { countPoolOf, shareOf } from '../../mechanisms/mpi';
 import { ConfigurationError, checkInteger, checkOptions } from '../../base/errors';
 import type { Noise } from '../../mechanisms/noise';
 import { sharedGaussianNoise } from '../../mechanisms/noise/gaussian';
@@ -12,10 +11,7 @@ import { sharedMfGaussianNoise } from '../../mechanisms/noise/mf-gaussian';
 import { checkOptimizer, workloadOf } from '../../mechanisms/optimizers';
 import { type Key, keyOrSecret, purposeKey } from '../../base/random';
 import * as samplers from '../../mechanisms/sampling';
-import type { Team } from '../ranks/mpi-ranks';
-import { type Candidate, type Choice, choose } from '../../privacy/planning/comparison';
 import { limitNoise, limitSampler } from './limits';
-import { type CheckedPrivacy, type Privacy, checkPrivacy } from '../../privacy/planning/options';
 import {
   type Length,
   MAX_RECORDS,
@@ -24,6 +20,16 @@ import {
   checkLength,
 } from '../../privacy/planning/request';
 import type { SamplingParameters } from '../../privacy/planning/schemes';
+import { priceRun } from '../../privacy/planning/comparison';
+import type { Candidate, Pricing } from '../../privacy/planning/pricing';
+import { ONE_RANK, type Sharing } from '../ranks/ranks';
+import {
+  type CheckedPrivacy,
+  type Privacy,
+  checkPrivacy,
+  clipGroupsOf,
+  requireClipNorm,
+} from './privacy';
 
 export interface PlanOptions extends Length {
   /** The public number of records. The sampling rate, the steps and the divisor come from it. */
@@ -45,8 +51,18 @@ export interface PlanClipOptions {
   unsafeStatistics?: boolean;
 }
 
+/** @internal */
+export interface PlanParts extends DrawOptions {
+  readonly privacy: CheckedPrivacy;
+  readonly datasetSize: number;
+  readonly pricing: Pricing;
+  /** The true number of records, for the sampler alone. */
+  readonly records: number;
+  readonly key: Key;
+}
+
 function samplerOf(
-  { sampling, steps }: Choice,
+  { sampling, steps }: Pricing,
   process: DpProcess,
   common: { datasetSize: number; key: Key },
   draws: DrawOptions,
@@ -102,47 +118,42 @@ export class Plan {
 
   /** @internal */
   constructor(
-    { privacy, datasetSize }: Request,
-    choice: Choice,
-    records: number,
-    key: Key,
-    { unsafeDeviceDraws }: DrawOptions = {},
-    team?: Team,
+    { privacy, datasetSize, pricing, records, key, unsafeDeviceDraws }: PlanParts,
+    { rank, commonSample, share, pool }: Sharing = ONE_RANK.sharing,
   ) {
-    const { noiseMultiplier, steps, sampling } = choice;
+    const { noiseMultiplier, steps, sampling } = pricing;
     if ('truncatedBatchSize' in sampling && records !== datasetSize) {
       throw new ConfigurationError(
         'The price of truncated batches depends on the true number of records, so datasetSize ' +
           'must be exactly that number.',
       );
     }
-    const process = processFromJSON(choice.process);
+    const process = processFromJSON(pricing.process);
     const { allocation } = privacy;
     // Noise has one key on all ranks, as has a common sample. Dropout, and a sample that a rank
     // draws for itself, must be independent of the other ranks'.
-    const ownKey = team?.world.rank ? purposeKey(key, `rank ${team.world.rank}`) : key;
-    const samplerKey = team?.data === 'replicated' ? key : ownKey;
-    const share = team && shareOf(team.world);
-    const noise = choice.strategy
+    const ownKey = rank > 0 ? purposeKey(key, `rank ${rank}`) : key;
+    const samplerKey = commonSample ? key : ownKey;
+    const noise = pricing.strategy
       ? sharedMfGaussianNoise({ process, allocation, key, unsafeDeviceDraws }, share)
       : sharedGaussianNoise({ noiseMultiplier, allocation, key, unsafeDeviceDraws }, share);
-    this.epsilon = choice.epsilon;
-    this.delta = choice.delta;
+    this.epsilon = pricing.epsilon;
+    this.delta = pricing.delta;
     this.noiseMultiplier = noiseMultiplier;
     this.steps = steps;
-    this.expectedBatchSize = choice.expectedBatchSize;
+    this.expectedBatchSize = pricing.expectedBatchSize;
     this.sampling = sampling;
     this.process = process;
-    this.comparison = choice.comparison;
+    this.comparison = pricing.comparison;
     this.sampler = limitSampler(
-      samplerOf(choice, process, { datasetSize: records, key: samplerKey }, { unsafeDeviceDraws }),
+      samplerOf(pricing, process, { datasetSize: records, key: samplerKey }, { unsafeDeviceDraws }),
       steps,
     );
     this.noise = limitNoise(noise, this.sampler, privacy.clipping.kind === 'adaptive');
     this.#privacy = privacy;
     this.#datasetSize = datasetSize;
     this.#key = ownKey;
-    this.#pool = team && countPoolOf(team.world);
+    this.#pool = pool;
     Object.freeze(this);
   }
 
@@ -172,13 +183,6 @@ export class Plan {
   }
 }
 
-export function requireClipNorm({ clipNorm }: CheckedPrivacy): NonNullable<Privacy['clipNorm']> {
-  if (clipNorm !== undefined) return clipNorm;
-  throw new ConfigurationError(
-    "privacy.clipNorm is needed: the bound on one record's gradient, often between 0.1 and 1.",
-  );
-}
-
 /** Calibrates a run to its budget, and makes its parts, for a training loop of one's own. */
 export function plan(options: PlanOptions): Plan {
   checkOptions('plan', options, [
@@ -202,6 +206,7 @@ export function plan(options: PlanOptions): Plan {
   const key = keyOrSecret(options.key);
   const privacy = checkPrivacy(options.privacy);
   const workload: Request['workload'] = optimizer && ((steps) => workloadOf(optimizer, steps));
-  const request = { ...length, datasetSize, privacy, workload, parameterCount };
-  return new Plan(request, runSync(choose(request)), records, key);
+  const clipGroups = clipGroupsOf(privacy);
+  const request = { ...length, datasetSize, privacy, clipGroups, workload, parameterCount };
+  return new Plan({ privacy, datasetSize, pricing: runSync(priceRun(request)), records, key });
 }

@@ -1,26 +1,28 @@
 import { createHash } from 'node:crypto';
 import * as tf from '@tensorflow/tfjs';
-import type { World } from '../../mechanisms/mpi';
+import { type World, countPoolOf, shareOf } from '../../mechanisms/mpi';
 import { ConfigurationError } from '../../base/errors';
 import { describeOptimizer, optimizerDigest } from '../../mechanisms/optimizers';
 import { type Key, exportKey, importKey } from '../../base/random';
 import { type RunSettings, differences } from '../checkpoint/settings';
-import type { Dataset } from '../data/dataset';
-import type { Trainee } from '../models/model';
-import type { TrainOptions } from '../options';
+import type { TrainableModel } from '../models/model';
 import type { DistributedOptions } from './options';
 import { checkRowsApart, checkUsersApart } from './shards';
+import type { Features, HeldData, Ranks, Sharing } from './ranks';
 
 function refuse(difference: string): never {
   throw new ConfigurationError(`The ranks do not agree: ${difference}.`);
 }
 
-const weightsOf = ({ variables, frozen }: Trainee): tf.Variable[] => [...variables, ...frozen];
+const weightsOf = ({ variables, frozen }: TrainableModel): tf.Variable[] => [
+  ...variables,
+  ...frozen,
+];
 
 /** Of a weight's norm. */
 const ROUNDING = 1e-4;
 
-function digestOf(model: Trainee, context = ''): string {
+function digestOf(model: TrainableModel, context = ''): string {
   const hash = createHash('sha256').update(context);
   for (const weight of weightsOf(model)) hash.update(weight.dataSync());
   return hash.digest('hex');
@@ -39,57 +41,90 @@ function assign(weight: tf.Variable, values: tf.TypedArray): void {
   tf.tidy(() => void weight.assign(tf.tensor(values, weight.shape, weight.dtype)));
 }
 
-/** The ranks of one run. Every rank calls the same methods in the same order. */
-export class Team {
-  readonly data: Required<DistributedOptions>['data'];
+type Layout = Required<DistributedOptions>['data'];
+
+/** Refuses what is not known to be right over several ranks. */
+function checkSupported(features: Features, data: Layout): void {
+  const refuse = (what: string, remedy: string): never => {
+    throw new ConfigurationError(`Over several ranks, ${what}. ${remedy}`);
+  };
+  for (const name of ['audit', 'unsafeDeviceDraws'] as const) {
+    if (features[name]) refuse(`${name} is not supported`, 'Leave it out, or use one process.');
+  }
+  if (data === 'replicated') return;
+  const instead = "Use distributed.data 'replicated'.";
+  if (features.truncated) refuse('truncatedBatchSize needs one common sample', instead);
+  if (data === 'sharded' && !features.declaredSize) {
+    refuse("'sharded' data needs datasetSize", 'Give the public size of all the shards together.');
+  }
+  if (data === 'independent' && !features.poissonDpsgd) {
+    refuse("no accountant covers 'independent' samples but with Poisson DP-SGD", instead);
+  }
+}
+
+/** Several processes of an MPI job. */
+export class MpiRanks implements Ranks {
+  readonly rank: number;
+  readonly size: number;
+  readonly layout: Ranks['layout'];
+  readonly sharing: Sharing;
   /** Whether any rank's own code may stop the run, or change it, between two steps. */
   private steered = false;
 
   constructor(
-    readonly world: World,
-    private readonly options: TrainOptions,
+    private readonly world: World,
+    private readonly data: Layout,
   ) {
-    this.data = options.distributed?.data ?? 'replicated';
+    const { rank, size } = world;
+    this.rank = rank;
+    this.size = size;
+    this.layout = { ranks: size, data };
+    const commonSample = data === 'replicated';
+    this.sharing = { rank, commonSample, share: shareOf(world), pool: countPoolOf(world) };
   }
 
-  get layout(): { ranks: number; data: string } {
-    return { ranks: this.world.size, data: this.data };
+  together<P, R>(prepare: () => Promise<P>, run: (prepared: P) => Promise<R>): Promise<R> {
+    return this.world.together(prepare, run);
   }
 
-  /** Compares all that decides the plan, or the order of the collectives. */
-  agreeOnSettings(settings: RunSettings): void {
-    const { checkpoint, signal, onStep } = this.options;
-    const saving = checkpoint ? `every ${checkpoint.everySteps ?? 'epoch'}` : 'not set';
-    const all = this.world.gather<RunSettings>({ ...settings, checkpoint: saving });
+  async decide<T>(work: () => T | Promise<T>): Promise<T> {
+    return this.world.broadcast(this.rank === 0 ? await work() : undefined);
+  }
+
+  any(vote: boolean): boolean {
+    return this.world.any(vote);
+  }
+
+  barrier(): void {
+    this.world.barrier();
+  }
+
+  agreeOnSettings(features: Features, settings: () => RunSettings): void {
+    checkSupported(features, this.data);
+    const own = { ...settings(), distributed: JSON.stringify(this.layout) };
+    const all = this.world.gather({ settings: own, features });
     all.forEach((theirs, rank) => {
-      const changed = differences(all[0], theirs);
+      const changed = differences(all[0].settings, theirs.settings);
       if (changed.length > 0) refuse(`from rank 0 to rank ${rank}, ${changed.join('; ')}`);
+      if (theirs.features.ledger && !all[0].features.ledger) {
+        refuse(`rank ${rank} has a ledger, and rank 0, which makes the one charge, has none`);
+      }
     });
-    this.steered = this.world.any(signal !== undefined || onStep !== undefined);
+    this.steered = all.some((theirs) => theirs.features.steered);
   }
 
-  /** Rank 0's result, since a Monte Carlo bound or an optimised strategy can differ by machine. */
-  async decide<T>(work: () => Promise<T>): Promise<T> {
-    return this.world.broadcast(this.world.rank === 0 ? await work() : undefined);
-  }
-
-  /** Rank 0's key. A seed that another rank was given must be the same one. */
-  commonKey(own: Key): Key {
+  /** A seed that another rank was given must be the same one. */
+  commonKey(own: Key, given: Key | undefined): Key {
     const key = this.world.broadcast(exportKey(own));
-    const given = this.options.key;
     if (this.world.any(given?.seeded === true && exportKey(given).hex !== key.hex)) {
       refuse('their keys differ. Give all the same key, or none');
     }
     return importKey(key);
   }
 
-  /** `digest` is of this rank's data. */
-  async agreeOnData(
-    digest: string,
-    dataset: Dataset,
-    userIds: readonly string[] | undefined,
-    datasetSize: number,
-  ): Promise<void> {
+  async agreeOnData(held: HeldData, signal?: AbortSignal): Promise<void> {
+    const { dataset, userIds, datasetSize } = held;
+    const digest = await held.digest();
     const distinct = new Set(this.world.gather(digest)).size;
     if (this.data !== 'sharded') {
       if (distinct > 1) refuse("their data differs. For shards, set distributed.data to 'sharded'");
@@ -101,12 +136,11 @@ export class Team {
     } else if (userIds) {
       checkUsersApart(this.world, userIds, datasetSize);
     } else {
-      await checkRowsApart(this.world, dataset, datasetSize, this.options.signal);
+      await checkRowsApart(this.world, dataset, datasetSize, signal);
     }
   }
 
-  /** Random initialisers differ by process, so all start from rank 0's weights. */
-  copyWeights(model: Trainee): void {
+  copyWeights(model: TrainableModel): void {
     for (const weight of weightsOf(model)) {
       assign(weight, this.world.broadcast(weight.dataSync()));
     }
@@ -116,8 +150,7 @@ export class Team {
     return new Set(this.world.gather(text)).size === 1;
   }
 
-  /** The last check before the first step, on what each rank really holds. */
-  agreeOnStart(model: Trainee, optimizer: tf.Optimizer, key: Key, plan: object): void {
+  agreeOnStart(model: TrainableModel, optimizer: tf.Optimizer, key: Key, plan: object): void {
     if (!this.same(digestOf(model, JSON.stringify([exportKey(key), plan])))) {
       refuse('their plans, keys or initial weights differ');
     }
@@ -127,7 +160,7 @@ export class Team {
   }
 
   /** Ranks on different processors can round apart, which is mended. More than that is an error. */
-  agreeOnWeights(model: Trainee): void {
+  agreeOnWeights(model: TrainableModel): void {
     if (this.same(digestOf(model))) return;
     const weights = weightsOf(model);
     const first = weights.map((weight) => this.world.broadcast(weight.dataSync()));
@@ -137,7 +170,6 @@ export class Team {
     weights.forEach((weight, i) => assign(weight, first[i]));
   }
 
-  /** The records that this rank clips, of those that its sampler drew. */
   shareOf(drawn: Int32Array): Int32Array {
     return this.data === 'replicated' ? drawn.slice(...this.world.span(drawn.length)) : drawn;
   }
@@ -152,10 +184,9 @@ export class Team {
     );
   }
 
-  /** A signal on any rank stops all at the same step. Otherwise all must take the same one. */
-  stopped(optimizer: tf.Optimizer): boolean {
+  stops(vote: boolean, optimizer: tf.Optimizer): boolean {
     if (!this.steered) return false;
     this.agreeOnOptimizer(optimizer);
-    return this.world.any(this.options.signal?.aborted ?? false);
+    return this.world.any(vote);
   }
 }

@@ -1,6 +1,4 @@
-import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../../base/errors';
-import type { TrainOptions } from '../options';
-import type { CheckedPrivacy } from '../../privacy/planning/options';
+import { checkChoice, checkInteger, checkOptions } from '../../base/errors';
 
 const LAYOUTS = ['replicated', 'sharded', 'independent'] as const;
 
@@ -21,28 +19,5 @@ export function checkDistributed(distributed: DistributedOptions): void {
   if (distributed.timeout !== undefined) {
     const hint = 'It is in milliseconds. Leave it out for no limit.';
     checkInteger('distributed.timeout', distributed.timeout, { min: 1 }, hint);
-  }
-}
-
-/** Refuses what is not known to be right over several ranks. */
-export function checkSupported(options: TrainOptions, privacy: CheckedPrivacy): void {
-  const refuse = (what: string, remedy: string): never => {
-    throw new ConfigurationError(`Over several ranks, ${what}. ${remedy}`);
-  };
-  for (const name of ['audit', 'ledger', 'unsafeDeviceDraws'] as const) {
-    if (options[name]) refuse(`${name} is not supported`, 'Leave it out, or use one process.');
-  }
-  const { data = 'replicated' } = options.distributed ?? {};
-  const { sampling = { kind: 'poisson' }, strategy } = privacy;
-  if (data === 'replicated') return;
-  const instead = "Use distributed.data 'replicated'.";
-  if ('truncatedBatchSize' in sampling && sampling.truncatedBatchSize !== undefined) {
-    refuse('truncatedBatchSize needs one common sample', instead);
-  }
-  if (data === 'sharded' && options.datasetSize === undefined) {
-    refuse("'sharded' data needs datasetSize", 'Give the public size of all the shards together.');
-  }
-  if (data === 'independent' && (strategy !== undefined || sampling.kind !== 'poisson')) {
-    refuse("no accountant covers 'independent' samples but with Poisson DP-SGD", instead);
   }
 }

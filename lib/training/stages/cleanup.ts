@@ -1,18 +1,21 @@
-/** What a run must give back however it ends, in the reverse of the order in which it was taken. */
-export class Cleanup {
-  private readonly actions: (() => unknown)[] = [];
+/** Collects what a run must give back however it ends. */
+export interface Cleanup {
+  always(action: () => void): void;
+}
 
-  always(action: () => unknown): void {
-    this.actions.unshift(action);
-  }
-
-  async run(): Promise<void> {
-    const action = this.actions.shift();
-    if (!action) return;
+/** Calls `work`, and then its actions in reverse, even those after one that throws. */
+export async function withCleanup<T>(work: (cleanup: Cleanup) => Promise<T>): Promise<T> {
+  const actions: (() => void)[] = [];
+  function release(): void {
     try {
-      await action();
+      actions.pop()?.();
     } finally {
-      await this.run();
+      if (actions.length > 0) release();
     }
+  }
+  try {
+    return await work({ always: (action) => actions.push(action) });
+  } finally {
+    release();
   }
 }

@@ -5,26 +5,28 @@ import { type Spent, spentOf } from '../../privacy/report/spent';
 import { makeReport } from './report';
 import { wholeProcess } from '../../privacy/planning/pricing';
 import type { Report } from '../../privacy/report/report';
-import type { ValidationResult } from '../validation';
 import type { Bound } from './bind';
+import { NO_OBSERVATIONS, type ObserverState } from '../observers/observer';
 
 /** A run that has been paid for, and is ready for its next step. */
 export interface Paid extends Bound {
   /** As it will be if every step is taken. */
   readonly report: Report;
+  /** The steps that were taken before this start. */
+  readonly firstStep: number;
   /** Notes that the weights, as they are now, come from this run. */
   shaped(): void;
   /** Writes the checkpoint, if there is one. */
-  save(step: number, validation: ValidationResult[]): Promise<void>;
+  save(step: number, observed: ObserverState): Promise<void>;
 }
 
-function charge({ options, choice, size, identity, stored }: Bound): Charge | undefined {
-  if (!options.ledger) return undefined;
+function charge({ ledger, privacy, pricing, size, identity, stored }: Bound): Charge | undefined {
+  if (!ledger) return undefined;
   // Unless it is the budget that was asked for, the price gives the noisy count away.
-  const secret = size.countEpsilon !== undefined && choice.epsilon !== options.privacy.epsilon;
-  const price = { ...choice, process: wholeProcess(choice), secret };
+  const secret = size.countEpsilon !== undefined && pricing.epsilon !== privacy.epsilon;
+  const price = { ...pricing, process: wholeProcess(pricing), secret };
   const start = { binding: identity ? bindingOf(identity) : null, resumed: Boolean(stored) };
-  return chargeRun(options.ledger, price, start);
+  return chargeRun(ledger, price, start);
 }
 
 /** A report counts every earlier run, except those that protect another unit. */
@@ -32,37 +34,43 @@ function lineageAfter({ earlier, unit }: Bound, report: Report): Spent[] {
   return [...earlier.filter((spent) => spent.unit !== unit), spentOf(report)];
 }
 
-export async function commit(run: Bound): Promise<Paid> {
-  const { options, model, learner, request, choice, identity, store, stored, team } = run;
-  options.signal?.throwIfAborted();
-  team?.copyWeights(model);
+/** Puts the model and the optimizer where the run starts, on every rank. */
+function restore(run: Bound): void {
+  const { model, optimizer, request, pricing, stored, earlier, ranks } = run;
+  ranks.copyWeights(model);
   if (stored) {
-    learner.restore(stored.state);
-    // The weights are this run's even if it is refused below.
-    const restored = lineageAfter(run, makeReport(run));
-    noteTrained(options.optimizer, model, restored);
-    noteShaped(model.variables, restored);
-    if (run.earlier.length > 0) noteShaped(model.frozen, run.earlier);
+    run.privateStep.restore(stored.state);
+    // The weights are this run's even if it is refused after this.
+    const lineage = lineageAfter(run, makeReport(run));
+    noteTrained(optimizer, model, lineage);
+    noteShaped(model.variables, lineage);
+    if (earlier.length > 0) noteShaped(model.frozen, earlier);
   }
-  const start = [request.datasetSize, choice.process, stored?.step];
-  team?.agreeOnStart(model, options.optimizer, run.runKey, start);
+  const start = [request.datasetSize, pricing.process, stored?.step];
+  ranks.agreeOnStart(model, optimizer, run.runKey, start);
+}
 
-  const save: Paid['save'] = async (step, validation) =>
-    store?.save({ ...identity!, step, state: learner.state(), validation });
+export async function commit(run: Bound): Promise<Paid> {
+  const { model, optimizer, privateStep, pricing, identity, store, stored, ranks } = run;
+  run.signal?.throwIfAborted();
+  restore(run);
+
+  const firstStep = stored?.step ?? 0;
+  const save: Paid['save'] = async (step, { validation }) =>
+    store?.save({ ...identity!, step, state: privateStep.state(), validation });
+  const mayCharge = ranks.any(run.ledger !== undefined) && firstStep < pricing.steps;
   let charged: Charge | undefined;
   try {
     // The key and the count are on disk before anything shows them, so that a restart repeats this
     // run and adds no other. And a checkpoint that cannot be written costs nothing.
-    if (!stored) await save(0, []);
-    else if (options.ledger && stored.step < choice.steps)
-      await save(stored.step, stored.validation);
-    charged = charge(run);
+    if (!stored || mayCharge) await save(firstStep, stored ?? NO_OBSERVATIONS);
+    charged = await ranks.decide(() => charge(run));
   } catch (error) {
     if (!stored) await store?.remove();
     throw error;
   }
   const report = makeReport(run, charged);
   const lineage = lineageAfter(run, report);
-  noteTrained(options.optimizer, model, lineage);
-  return { ...run, report, save, shaped: () => noteShaped(model.variables, lineage) };
+  noteTrained(optimizer, model, lineage);
+  return { ...run, report, firstStep, save, shaped: () => noteShaped(model.variables, lineage) };
 }

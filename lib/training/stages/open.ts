@@ -8,15 +8,12 @@ import { latest, lineageOf } from '../models/lineage';
 import { openList } from '../../privacy/report/series';
 import type { Spent } from '../../privacy/report/spent';
 import { distinct, runsIn } from '../../privacy/report/total';
-import type { TrainOptions } from '../options';
 import { type Size, noisyCount } from '../../privacy/planning/size';
-import { type Resolved, runSettings } from './resolve';
-
-/** Options that follow from the size, for a caller who cannot know it beforehand. */
-export type Resize = (datasetSize: number) => Partial<TrainOptions>;
+import type { RunSettings } from '../checkpoint/settings';
+import type { Spec } from './resolve';
 
 /** A run that knows its past: its checkpoint, the runs before it, its key and its size. */
-export interface Opened extends Resolved {
+export interface Opened extends Spec {
   readonly store?: CheckpointStore;
   readonly stored?: Checkpoint;
   /** The runs in `privacy.after` and in the weights. Some may protect another unit. */
@@ -35,10 +32,10 @@ function needsSize(reason: string): never {
 }
 
 function sizeOf(run: Omit<Opened, 'size'>): Size {
-  const { options, privacy, series, records, stored, summed, runKey } = run;
-  const { datasetSize, batchSize, audit, ledger } = options;
+  const { declaredSize, privacy, series, records, stored, summed, runKey, audit, ledger } = run;
+  const { batchSize } = run.length;
   const exact = (): Size => ({ datasetSize: records.count(), from: 'data' });
-  if (datasetSize !== undefined) return { datasetSize, from: 'declared' };
+  if (declaredSize !== undefined) return { datasetSize: declaredSize, from: 'declared' };
   // A checkpoint with no size was planned for the exact one, and its data is checked to be the same.
   if (stored) return stored.size ?? exact();
   if (privacy.noiseMultiplier === 0) return exact();
@@ -62,32 +59,36 @@ function sizeOf(run: Omit<Opened, 'size'>): Size {
   return noisyCount(records.count(), least, privacy.epsilon, runKey);
 }
 
-export async function open(run: Resolved, resize?: Resize): Promise<Opened> {
-  const { options, model, series, unit, team, cleanup } = run;
-  const store = options.checkpoint && new CheckpointStore(options.checkpoint.path, team?.world);
+/** A checkpoint is for the same number of ranks, since each draws its own masks and holds its own buffers. */
+export function storedSettings({ settings, ranks }: Spec): RunSettings {
+  return { ...settings(), ...(ranks.layout && { distributed: JSON.stringify(ranks.layout) }) };
+}
+
+export async function open(spec: Spec): Promise<Opened> {
+  const { model, optimizer, series, unit, givenKey, checkpointPath, ranks, cleanup } = spec;
+  const store =
+    checkpointPath === undefined ? undefined : new CheckpointStore(checkpointPath, ranks);
   if (store) cleanup.always(store.lock());
   const stored = await store?.read();
 
   // A checkpoint replaces the weights and the optimizer's state, and so all that is known of them.
-  const known = stored ? (stored.earlier ?? []) : lineageOf(model, options.optimizer);
+  const known = stored ? (stored.earlier ?? []) : lineageOf(model, optimizer);
   const named = series.after ? [series.after] : [];
-  const own = latest([...known, ...named]);
-  const earlier = team?.world.broadcast(own) ?? own;
+  const earlier = await ranks.decide(() => latest([...known, ...named]));
   const summed = earlier.filter((spent) => spent.unit === unit);
 
-  const ownKey = stored ? importKey(stored.key) : keyOrSecret(options.key);
-  const key = team?.commonKey(ownKey) ?? ownKey;
+  const key = ranks.commonKey(stored ? importKey(stored.key) : keyOrSecret(givenKey), givenKey);
   // Later runs of a series draw other noise, even when all are given one key. A seed repeats a run
   // from its options alone, so there it does not matter what this process knows of the weights.
   const counted = key.seeded ? named : earlier;
   const runsBefore = stored?.runsBefore ?? runsIn(distinct(counted.flatMap(({ parts }) => parts)));
   const runKey = runsBefore > 0 ? purposeKey(key, `run ${runsBefore + 1}`) : key;
 
-  const keyed = { ...run, store, stored, earlier, summed, key, runKey, runsBefore };
-  const size = await (team?.decide(async () => sizeOf(keyed)) ?? sizeOf(keyed));
-  const opened = { ...keyed, size, options: { ...options, ...resize?.(size.datasetSize) } };
+  const keyed = { ...spec, store, stored, earlier, summed, key, runKey, runsBefore };
+  const size = await ranks.decide(() => sizeOf(keyed));
+  const opened = { ...keyed, ...spec.atSize(size.datasetSize), size };
   // An unseeded key is rank 0's to choose, so only there can it be compared.
-  const given = team?.world.rank ? undefined : options.key;
-  if (stored) checkSameSettings(store!.path, stored, runSettings(opened), given);
+  const compared = ranks.rank === 0 ? givenKey : undefined;
+  if (stored) checkSameSettings(store!.path, stored, storedSettings(opened), compared);
   return opened;
 }

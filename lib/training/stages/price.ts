@@ -4,86 +4,82 @@ import { checkLearns, checkStaysFinite, workloadOf } from '../../mechanisms/opti
 import { exportKey, purposeKey } from '../../base/random';
 import { sizeUnderAudit } from '../audit';
 import { checkRoom, foreseenBytes } from '../checkpoint/room';
-import { settingsOf } from '../checkpoint/settings';
 import { type Place, openList, placeAfter } from '../../privacy/report/series';
-import { type Choice, choose } from '../../privacy/planning/comparison';
-import { type Request, checkDatasetSize, checkLength } from '../../privacy/planning/request';
+import { type Request, checkDatasetSize } from '../../privacy/planning/request';
 import { withoutCount } from '../../privacy/planning/size';
 import type { Opened } from './open';
+import { priceRun } from '../../privacy/planning/comparison';
+import type { Pricing } from '../../privacy/planning/pricing';
+import { clipGroupsOf } from '../plan/privacy';
 
 /** A run with its guarantee, alone and among the others. */
 export interface Priced extends Opened {
   readonly request: Request;
-  readonly choice: Choice;
+  readonly pricing: Pricing;
   /** Names the run in totals. It comes from the key, and tells nothing of it. */
   readonly id: string;
   readonly place: Place;
 }
 
-function requestOf({ options, privacy, model, size, summed, team }: Opened): Request {
-  const { audit, batchSize, optimizer, ledger } = options;
-  const { datasetSize, countEpsilon } = size;
+function requestOf(run: Opened): Request {
+  const { length, privacy, model, optimizer, audit, ledger, size, summed, ranks } = run;
+  const planned = audit ? sizeUnderAudit(audit, size.datasetSize) : size.datasetSize;
   return {
-    ...checkLength(options),
-    datasetSize: checkDatasetSize(
-      audit ? sizeUnderAudit(audit, datasetSize) : datasetSize,
-      batchSize,
-    ),
+    ...length,
+    datasetSize: checkDatasetSize(planned, length.batchSize),
     privacy,
+    clipGroups: clipGroupsOf(privacy),
     workload: (steps) => workloadOf(optimizer, steps),
     parameterCount: model.variables.reduce((count, { size }) => count + size, 0),
-    workers: team?.data === 'independent' ? team.world.size : undefined,
-    countEpsilon,
+    workers: ranks.layout?.data === 'independent' ? ranks.size : undefined,
+    countEpsilon: size.countEpsilon,
     // A run that was declared beforehand must be priced as plan() priced it.
     failureWithinDelta: ledger && !isScheduled(ledger) && !openList(summed),
   };
 }
 
 /** Refuses a run that is bound to fail, or to learn nothing, now that its length is known. */
-function checkWorthRunning(run: Opened, choice: Choice): void {
-  const { options, model, size, store, stored, team } = run;
-  if (store && stored?.step !== choice.steps) {
-    checkRoom(store.path, foreseenBytes(model, options, choice, team?.world.size ?? 1));
+function checkWorthRunning(run: Opened, pricing: Pricing): void {
+  const { model, optimizer, length, size, store, stored, steerable } = run;
+  if (store && stored?.step !== pricing.steps) {
+    const held = {
+      averaged: run.step.weightAverage !== undefined,
+      secondMoments: run.privacy.secondMoments,
+      ranks: run.ranks.size,
+    };
+    checkRoom(store.path, foreseenBytes(model, optimizer, pricing, held));
   }
-  if (stored || choice.noiseMultiplier === 0) return;
-  const { optimizer } = options;
+  if (stored || pricing.noiseMultiplier === 0) return;
   checkStaysFinite(optimizer);
   // Nobody could have fitted a new schedule to steps that follow from a noisy count.
-  const guessed =
-    size.from === 'noisy' && options.steps === undefined && optimizer.iterations === 0;
-  const steerable = options.onStep !== undefined;
-  checkLearns(optimizer, choice.steps, { idle: guessed ? 0.9 : 0.5, steerable });
+  const guessed = size.from === 'noisy' && length.steps === undefined && optimizer.iterations === 0;
+  checkLearns(optimizer, pricing.steps, { idle: guessed ? 0.9 : 0.5, steerable });
 }
 
 /** Runs that were given one key still have different ids, unless they are alike in every setting. */
-function idOf(
-  { model, privacy, options, series, earlier, runKey }: Opened,
-  choice: Choice,
-): string {
-  const settings = settingsOf(model, privacy, options, series);
-  const context = [choice.process, settings, earlier.map(({ parts }) => parts)];
+function idOf({ settings, earlier, runKey }: Opened, { process }: Pricing): string {
+  const context = [process, settings(), earlier.map(({ parts }) => parts)];
   return exportKey(purposeKey(runKey, `report of ${JSON.stringify(context)}`)).hex.slice(0, 16);
 }
 
 async function priced(run: Opened, control: Control): Promise<Priced> {
-  const { series, summed, stored, team } = run;
-  const decide = <T>(task: Task<T>): Promise<T> =>
-    team ? team.decide(() => runAsync(task, control)) : runAsync(task, control);
+  const { series, summed, stored, ranks } = run;
+  // A Monte Carlo bound, or an optimised strategy, can differ by machine.
+  const decide = <T>(task: Task<T>): Promise<T> => ranks.decide(() => runAsync(task, control));
   const request = requestOf(run);
-  const choice = stored?.choice ?? (await decide(choose(request)));
-  checkWorthRunning(run, choice);
-  const id = stored?.id ?? idOf(run, choice);
-  const place = await decide(placeAfter(summed, series.declared, choice, id));
-  return { ...run, request, choice, id, place };
+  const pricing = stored?.choice ?? (await decide(priceRun(request)));
+  checkWorthRunning(run, pricing);
+  const id = stored?.id ?? idOf(run, pricing);
+  const place = await decide(placeAfter(summed, series.declared, pricing, id));
+  return { ...run, request, pricing, id, place };
 }
 
 export async function price(run: Opened, onProgress?: Control['onProgress']): Promise<Priced> {
-  const { options, privacy, size, stored } = run;
+  const { length, privacy, size, stored, signal } = run;
   try {
-    return await priced(run, { signal: options.signal, onProgress });
+    return await priced(run, { signal, onProgress });
   } catch (error) {
     if (stored || size.countEpsilon === undefined) throw error;
-    const { batchSize, steps, epochs } = options;
-    throw withoutCount(error, [batchSize, steps, epochs, ...Object.values(privacy)]);
+    throw withoutCount(error, Object.values({ ...length, ...privacy }));
   }
 }

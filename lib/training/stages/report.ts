@@ -23,8 +23,9 @@ function defined<T extends object>(value: T): T {
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== undefined)) as T;
 }
 
-function publicValues({ options, choice, size, unit, earlier, summed }: Priced): string[] {
-  const exact = size.from === 'data' || 'truncatedBatchSize' in choice.sampling;
+function publicValues(run: Priced): string[] {
+  const { pricing, size, unit, earlier, summed } = run;
+  const exact = size.from === 'data' || 'truncatedBatchSize' in pricing.sampling;
   const counted = summed.length > 0 && summed.length === earlier.length;
   return [
     exact && `the exact number of ${unit}s in the data`,
@@ -32,8 +33,8 @@ function publicValues({ options, choice, size, unit, earlier, summed }: Priced):
     size.from === 'noisy' && !size.countEpsilon && 'the noisy count that an earlier run paid for',
     counted ? STARTING_POINT.counted : STARTING_POINT.unknown,
     'the hyperparameters and how they were chosen',
-    options.validation !== undefined && 'the validation data',
-    options.audit !== undefined && "which records are canaries, and all of the audit's results",
+    run.validationData !== undefined && 'the validation data',
+    run.audit !== undefined && "which records are canaries, and all of the audit's results",
   ].filter((fact) => typeof fact === 'string');
 }
 
@@ -77,37 +78,37 @@ function scopeOf({ earlier, unit }: Priced, total?: Total): string {
 
 /** The report of a run that takes all its planned steps. */
 export function makeReport(run: Priced, charge?: Charge): Report {
-  const { options, privacy, request, choice, size, place, team } = run;
+  const { step, privacy, request, pricing, size, place, ranks } = run;
   const { clipNorm } = privacy;
-  const { failureProbability } = choice;
+  const { failureProbability } = pricing;
   const marks: Marks = {
     seeded: run.key.seeded,
-    unsafeStatistics: options.unsafeStatistics ?? false,
-    generator: options.unsafeDeviceDraws ? 'TensorFlow, not cryptographic' : 'ChaCha20',
+    unsafeStatistics: step.unsafeStatistics ?? false,
+    generator: step.unsafeDeviceDraws ? 'TensorFlow, not cryptographic' : 'ChaCha20',
     treatedAsPublic: publicValues(run),
   };
   const total = totalOf(run, marks, charge);
   return defined<Report>({
     version: REPORT_VERSION,
     id: run.id,
-    epsilon: choice.epsilon,
-    delta: choice.delta,
+    epsilon: pricing.epsilon,
+    delta: pricing.delta,
     scope: scopeOf(run, total),
     unit: run.unit,
     neighbours: 'add-or-remove',
-    mechanism: choice.strategy ? 'DP-FTRL' : 'DP-SGD',
-    strategy: choice.strategy,
-    sampling: choice.sampling,
+    mechanism: pricing.strategy ? 'DP-FTRL' : 'DP-SGD',
+    strategy: pricing.strategy,
+    sampling: pricing.sampling,
     clipping: defined({
       ...privacy.clipping,
       clipNorm: typeof clipNorm === 'object' ? clipNorm.map((group) => group.clipNorm) : clipNorm,
     }),
     secondMoments: privacy.secondMoments,
-    noiseMultiplier: choice.noiseMultiplier,
-    steps: choice.steps,
-    plannedSteps: choice.steps,
-    stoppedBy: choice.steps < choice.requestedSteps ? 'budget' : undefined,
-    expectedBatchSize: choice.expectedBatchSize,
+    noiseMultiplier: pricing.noiseMultiplier,
+    steps: pricing.steps,
+    plannedSteps: pricing.steps,
+    stoppedBy: pricing.steps < pricing.requestedSteps ? 'budget' : undefined,
+    expectedBatchSize: pricing.expectedBatchSize,
     datasetSize: request.datasetSize,
     datasetSizeFrom: size.from,
     countEpsilon: size.countEpsilon,
@@ -116,12 +117,12 @@ export function makeReport(run: Priced, charge?: Charge): Report {
         ? { confidence: 1 - failureProbability, failureProbability }
         : undefined,
     ...marks,
-    distributed: team?.layout,
+    distributed: ranks.layout,
     backend: tf.getBackend(),
     device: deviceInUse(),
-    process: wholeProcess(choice).toJSON(),
-    accountantSettings: choice.accountantSettings,
-    comparison: choice.comparison,
+    process: wholeProcess(pricing).toJSON(),
+    accountantSettings: pricing.accountantSettings,
+    comparison: pricing.comparison,
     followedBy: place.followedBy,
     list: place.list,
     ledger: charge?.entry,

@@ -1,87 +1,145 @@
+// The one stage that sees TrainOptions. It sorts them by what they may affect.
 import type * as tf from '@tensorflow/tfjs';
-import type { World } from '../../mechanisms/mpi';
+import type { Key } from '../../base/random';
 import { checkNotDisposed } from '../../mechanisms/optimizers';
+import type { RunRegistration } from '../../privacy/ledger/runs';
+import { type Length, checkLength } from '../../privacy/planning/request';
+import type { Report } from '../../privacy/report/report';
+import type { AuditOptions } from '../audit';
 import { wiringDigest } from '../checkpoint/likeness';
-import { settingsOf } from '../checkpoint/settings';
-import type { RunSettings } from '../checkpoint/settings';
-import { type Dataset, isSource, openDataset } from '../data/dataset';
-import { Users } from '../data/users';
+import { type RunSettings, settingsOf } from '../checkpoint/settings';
+import { type Dataset, openDataset } from '../data/dataset';
+import { type Records, openRecords } from '../data/records';
 import { claim } from '../models/exclusive';
-import { type Series, checkSeries } from '../../privacy/report/series';
-import { type FunctionModel, type Trainee, toTrainee } from '../models/model';
+import { type FunctionModel, type TrainableModel, toTrainable } from '../models/model';
 import { Objective } from '../models/objective';
 import { type TrainOptions, type TrainingData, checkTrainOptions } from '../options';
-import type { CheckedPrivacy } from '../../privacy/planning/options';
-import type { Report } from '../../privacy/report/report';
-import { checkSupported } from '../ranks/options';
-import { Team } from '../ranks/mpi-ranks';
+import type { CheckedPrivacy } from '../plan/privacy';
+import { type Series, checkSeries } from '../plan/series';
+import type { Features, Ranks } from '../ranks/ranks';
+import type { SpeedSettings, StepSettings } from '../step';
 import type { Cleanup } from './cleanup';
 
-/** The private data, of which nothing is read until it is asked for. */
-export interface Records {
-  dataset(): Promise<Dataset>;
-  users(): Users | undefined;
-  /** The exact number of examples, or of users. */
-  count(): number;
+/** Options that follow from the size, for a caller who cannot know it beforehand. */
+export type Resize = (datasetSize: number) => Partial<TrainOptions>;
+
+/** The part of a run that may follow from its size. */
+export interface Sized {
+  readonly length: Length;
+  readonly optimizer: tf.Optimizer;
+  readonly audit?: AuditOptions;
+  /** All that shapes the updates or the report, as a checkpoint stores it. */
+  settings(): RunSettings;
 }
 
 /** A run whose options have been checked, and whose model and optimizer no other run is using. */
-export interface Resolved {
-  readonly options: TrainOptions;
-  readonly privacy: CheckedPrivacy;
-  readonly unit: Report['unit'];
-  readonly series: Series;
-  readonly model: Trainee;
+export interface Spec extends Sized {
+  readonly model: TrainableModel;
   readonly objective: Objective;
   readonly records: Records;
+  readonly unit: Report['unit'];
+  readonly declaredSize?: number;
+  readonly privacy: CheckedPrivacy;
+  readonly series: Series;
+  readonly step: StepSettings;
+  readonly givenKey?: Key;
+  readonly ledger?: RunRegistration;
+  readonly checkpointPath?: string;
   readonly validationData?: Dataset;
-  /** Present under mpirun. */
-  readonly team?: Team;
+  /** Whether the caller's code runs between steps, and so may set the learning rate. */
+  readonly steerable: boolean;
+  readonly signal?: AbortSignal;
+  readonly ranks: Ranks;
   readonly cleanup: Cleanup;
+  atSize(datasetSize: number): Sized;
 }
 
-export function runSettings({ model, privacy, options, series, team }: Resolved): RunSettings {
+/** When a run is looked at, and by whom. */
+export interface Watching extends Pick<TrainOptions, 'onStep'> {
+  readonly validateEvery?: number;
+  readonly saveEvery?: number;
+  readonly showProgress: boolean;
+}
+
+/** Only `spec` goes on to be priced, so nothing in `speed` or `watching` can change ε. */
+export interface Resolved {
+  readonly spec: Spec;
+  readonly speed: SpeedSettings;
+  readonly watching: Watching;
+}
+
+/** A call to train. */
+export interface Call {
+  readonly model: tf.LayersModel | FunctionModel;
+  readonly data: TrainingData;
+  readonly options: TrainOptions;
+  readonly resize?: Resize;
+}
+
+function featuresOf(options: TrainOptions, { sampling, strategy }: CheckedPrivacy): Features {
   return {
-    ...settingsOf(model, privacy, options, series),
-    ...(team && { distributed: JSON.stringify(team.layout) }),
+    audit: options.audit !== undefined,
+    unsafeDeviceDraws: options.unsafeDeviceDraws ?? false,
+    truncated: sampling?.kind === 'poisson' && sampling.truncatedBatchSize !== undefined,
+    poissonDpsgd: strategy === undefined && (sampling?.kind ?? 'poisson') === 'poisson',
+    declaredSize: options.datasetSize !== undefined,
+    ledger: options.ledger !== undefined,
+    steered: options.signal !== undefined || options.onStep !== undefined,
   };
 }
 
-export async function resolve(
-  given: tf.LayersModel | FunctionModel,
-  data: TrainingData,
-  options: TrainOptions,
-  world: World | undefined,
-  cleanup: Cleanup,
-): Promise<Resolved> {
+export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promise<Resolved> {
+  const { data, options, resize } = call;
   const privacy = checkTrainOptions(data, options);
-  if (world) checkSupported(options, privacy);
-  const team = world && new Team(world, options);
-  const { optimizer, validation, views, signal } = options;
-  const { userIds } = data;
-  const unit = userIds === undefined ? 'example' : 'user';
+  const { validation, checkpoint, views, signal, onStep } = options;
+  const unit = data.userIds === undefined ? 'example' : 'user';
   const series = checkSeries(options.privacy, unit);
-  const model = toTrainee(given);
+  const model = toTrainable(call.model);
   const objective = new Objective(model, options.loss);
-  checkNotDisposed(optimizer);
+  checkNotDisposed(options.optimizer);
   signal?.throwIfAborted();
-  cleanup.always(claim(model, optimizer));
+  cleanup.always(claim(model, options.optimizer));
 
-  // A table's shapes are known without reading it. A source must be asked, so it waits its turn.
+  const sized = (given: TrainOptions): Sized => ({
+    length: checkLength(given),
+    optimizer: given.optimizer,
+    audit: given.audit,
+    settings: () => settingsOf(model, privacy, given, series),
+  });
   const signature = { inputs: model.inputs, outputs: model.outputs };
-  const open = (): Promise<Dataset> => openDataset('data', data, { ...signature, views });
-  const table = isSource(data) ? undefined : await open();
-  const rows = isSource(data) ? data.length : table!.rows;
-  const validationData = validation && (await openDataset('validation', validation, signature));
-  let users: Users | undefined;
-  const records: Records = {
-    dataset: async () => table ?? open(),
-    users: () => (userIds === undefined ? undefined : (users ??= new Users(userIds, rows))),
-    count: () => records.users()?.count ?? rows,
+  const { weightAverage, unsafeStatistics, unsafeDeviceDraws } = options;
+  const spec: Spec = {
+    ...sized(options),
+    atSize: (datasetSize) => sized({ ...options, ...resize?.(datasetSize) }),
+    model,
+    objective,
+    records: await openRecords(data, { ...signature, views }),
+    unit,
+    declaredSize: options.datasetSize,
+    privacy,
+    series,
+    step: { views, weightAverage, unsafeStatistics, unsafeDeviceDraws },
+    givenKey: options.key,
+    ledger: options.ledger,
+    checkpointPath: checkpoint?.path,
+    validationData: validation && (await openDataset('validation', validation, signature)),
+    steerable: onStep !== undefined,
+    signal,
+    ranks,
+    cleanup,
   };
-
-  const parts = { model, objective, records, validationData, team, cleanup };
-  const run: Resolved = { options, privacy, unit, series, ...parts };
-  team?.agreeOnSettings({ ...runSettings(run), unit, wiring: `sha256:${wiringDigest(model)}` });
-  return run;
+  // Beside the plan, all that decides the order of the collectives.
+  ranks.agreeOnSettings(featuresOf(options, privacy), () => ({
+    ...spec.settings(),
+    unit,
+    wiring: `sha256:${wiringDigest(model)}`,
+    checkpoint: checkpoint ? `every ${checkpoint.everySteps ?? 'epoch'}` : 'not set',
+  }));
+  const showProgress = options.progress !== false && process.stderr.isTTY && ranks.rank === 0;
+  const every = { validateEvery: validation?.everySteps, saveEvery: checkpoint?.everySteps };
+  return {
+    spec,
+    speed: { chunkSize: options.chunkSize },
+    watching: { ...every, onStep, showProgress },
+  };
 }

@@ -8,10 +8,9 @@ import type { Transport } from '../../../lib/mechanisms/mpi/transport';
 import { sharedMfGaussianNoise } from '../../../lib/mechanisms/noise/mf-gaussian';
 import { fillGaussian, fillGaussianFrom, key } from '../../../lib/base/random';
 import { bandMfStrategy } from '../../../lib/privacy/strategies';
-import { choose } from '../../../lib/privacy/planning/comparison';
+import { priceRun } from '../../../lib/privacy/planning/comparison';
 import { Plan } from '../../../lib/training/plan/plan';
-import { checkPrivacy } from '../../../lib/privacy/planning/options';
-import type { Team } from '../../../lib/training/ranks/mpi-ranks';
+import { checkPrivacy } from '../../../lib/training/plan/privacy';
 
 test('any slice of a Gaussian stream can be drawn alone', () => {
   const whole = fillGaussian(key(1), new Float32Array(60_000), 2);
@@ -61,15 +60,15 @@ test.each([3, 50])('%i ranks divide correlated noise and its buffers', (size) =>
 
 test('ranks with one key draw the same sample, and their own dropout masks', () => {
   const privacy = checkPrivacy({ noiseMultiplier: 2, delta: 1e-5, clipNorm: 1 });
-  const request = { datasetSize: 100, batchSize: 10, steps: 2, privacy };
-  const choice = runSync(choose(request));
+  const request = { datasetSize: 100, batchSize: 10, steps: 2, privacy, clipGroups: 1 };
+  const pricing = runSync(priceRun(request));
   const weights = tf.variable(tf.ones([64]));
   const dropout = tf.layers.dropout({ rate: 0.5 });
   const loss = (x: tf.Tensor): tf.Scalar =>
     (dropout.apply(x, { training: true }) as tf.Tensor).mul(weights).sum();
   const [first, again, second] = [0, 0, 1].map((rank) => {
-    const team = { world: { rank }, data: 'replicated' } as Team;
-    const plan = new Plan(request, choice, 100, key(3), {}, team);
+    const parts = { privacy, datasetSize: 100, pricing, records: 100, key: key(3) };
+    const plan = new Plan(parts, { rank, commonSample: true });
     const { grads } = plan.clippedGrad(loss, { variables: [weights] })(tf.ones([1, 64]));
     return { batches: [...plan.sampler], mask: grads[weights.name].arraySync() };
   });

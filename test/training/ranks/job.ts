@@ -2,11 +2,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { key, mpiWorld, sgd, train, type TrainingData, type TrainOptions } from '../../../lib';
+import { adam, key, mpiWorld, sgd, train } from '../../../lib';
+import type { TrainingData, TrainOptions } from '../../../lib';
+import { openLedger } from '../../../lib/ledger';
 import { bandMfStrategy } from '../../../lib/privacy/strategies';
 
 const [folder, ...names] = process.argv.slice(2);
-const { rank } = mpiWorld();
+const { rank, size } = mpiWorld();
 const rows = Array.from({ length: 60 }, (_, i) => i);
 const table = (indices: number[]): { x: tf.Tensor; y: tf.Tensor } => ({
   x: tf.tensor(indices.map((i) => [0, 1, 2, 3, 4].map((j) => Math.sin(i * 5 + j * j)))),
@@ -35,12 +37,41 @@ const alike = Array.from({ length: 200 }, (_, i) =>
 );
 const steered = tf.train.sgd(0.1);
 
+/** Users of 1 to 5 rows, which lie apart. */
+const userIds = rows.map((i) => (i < 45 ? i % 9 : i));
+const ownRows = rows.filter((i) => userIds[i] % size === rank);
+
+/** Room for two runs. Only rank 0 opens it, as on a machine of its own. */
+const ledger = openLedger(rank === 0 ? join(folder, `${size}.ledger`) : ':memory:');
+const about = { dataset: 'rows', unit: 'row', version: '1', purpose: 'test' };
+const registration = { ledger, id: 'model', ...about };
+const charged = { ledger: rank === 0 ? registration : undefined };
+const chargedOnce = { ...charged, checkpoint: { path: join(folder, 'charged.ckpt') } };
+const pause = new AbortController();
+
 let disturb: (factor: number) => void;
 
 const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }> = {
   dpsgd: {},
   bandmf: { privacy: banded },
   adaptive: { privacy: { ...privacy, clipping: { kind: 'adaptive', fractionNoiseStd: 0.2 } } },
+  secondMoments: { privacy: { ...privacy, secondMoments: true } },
+  users: { data: { ...table(rows), userIds }, datasetSize: 24 },
+  shardedUsers: {
+    ...sharded,
+    data: { ...table(ownRows), userIds: ownRows.map((i) => userIds[i]) },
+    datasetSize: 24,
+    batchSize: 24,
+  },
+  chargedAndStopped: {
+    ...chargedOnce,
+    signal: pause.signal,
+    onStep: ({ step }) => step === 4 && pause.abort(),
+  },
+  chargedAndResumed: chargedOnce,
+  chargedByAll: { ledger: { ...registration, id: 'second' } },
+  overBudget: { ...charged, checkpoint: { path: join(folder, 'refused.ckpt') } },
+  otherLedger: { ledger: rank === 1 ? registration : undefined },
   emptyBatches: { batchSize: 1 },
   secret: { key: undefined },
   signal: { signal: stop.signal, onStep: ({ step }) => step === 4 && rank === 1 && stop.abort() },
@@ -89,6 +120,10 @@ async function run(name: string): Promise<object> {
     apply: (x: unknown) => (x as tf.Tensor).matMul(w).tanh().matMul(v),
   };
   disturb = (factor) => w.assign(w.mul(factor));
+  if (name === 'secondMoments') options.optimizer = adam({ learningRate: 0.01 });
+  if (name === 'chargedAndStopped') {
+    ledger.approve({ dataset: 'rows', unit: 'row', budget: { epsilon: 12, delta: 2e-5 } });
+  }
   if (name === 'warmedUp') {
     options.optimizer = tf.train.adam();
     if (rank === 0) options.optimizer.minimize(() => w.sum().add(v.sum()), false, [w, v]);

@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dpsgd } from '../../../lib/accounting';
+import { openLedger } from '../../../lib/ledger';
 import type { Report } from '../../../lib/training';
 import { onThisMachine } from '../../mechanisms/mpi/mpirun';
 
@@ -19,7 +20,8 @@ const built = existsSync(join(__dirname, '../../../build/Release/mpi.node'));
 const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
 
 (hasMpi || process.env.CI === 'true' ? describe : describe.skip)('under mpirun', () => {
-  const SAME = ['dpsgd', 'bandmf', 'adaptive', 'emptyBatches'];
+  const SAME = ['dpsgd', 'bandmf', 'adaptive', 'emptyBatches', 'secondMoments', 'users'];
+  const CHARGED = ['chargedAndStopped', 'chargedAndResumed', 'chargedByAll', 'overBudget'];
   const REFUSED = {
     otherPlan: /steps was 10 and is now 11/,
     otherKey: /keys differ/,
@@ -31,6 +33,7 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     warmedUp: /optimizers have taken different steps/,
     splitUser: /on one rank/,
     audit: /audit is not supported/,
+    otherLedger: /rank 1 has a ledger, and rank 0/,
   };
   let folder: string;
   let one: Job, two: Job, three: Job, killed: Job;
@@ -69,9 +72,10 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
       'alikeShards',
       'counted',
       'roundedApart',
+      'shardedUsers',
     ];
-    two = launch(2, [...Object.keys(REFUSED), ...others, ...SAME]);
-    one = launch(1, [...SAME, 'resumed']);
+    two = launch(2, [...CHARGED, ...Object.keys(REFUSED), ...others, ...SAME]);
+    one = launch(1, [...SAME, 'resumed', 'shardedUsers']);
     three = launch(3, SAME);
   }, 240_000);
   afterAll(() => rmSync(folder, { recursive: true }));
@@ -100,6 +104,30 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
   test('ranks without a key share a secret one', () => {
     expect(two.of('secret').report.seeded).toBe(false);
     expect(two.of('secret', 1).weights).toEqual(two.of('secret').weights);
+  });
+
+  test('users are clipped whole, on whichever rank holds them', () => {
+    const { weights, report } = one.of('shardedUsers');
+    expect(report.unit).toBe('user');
+    // Every user is in every batch, so the ranks' own samples change nothing.
+    expect(two.of('shardedUsers').weights).toEqual(weights.map((w) => expect.closeTo(w, 4)));
+  });
+
+  test('a job is charged once, and resumes for nothing', () => {
+    const ledger = openLedger(join(folder, '2.ledger'));
+    const { report, steps, weights } = two.of('chargedAndResumed', 1);
+    expect(ledger.history().map(({ id }) => id)).toEqual(['model', 'second']);
+    expect(ledger.entry('model').cost.epsilon).toBeCloseTo(report.epsilon, 9);
+    expect(report.ledger).toMatchObject({ dataset: 'rows', id: 'model' });
+    expect(steps).toEqual([5, 6, 7, 8, 9, 10]);
+    expect(weights).toEqual(two.of('dpsgd').weights);
+    ledger.close();
+  });
+
+  test('a job past the budget takes no step, and leaves no checkpoint', () => {
+    expect(two.of('overBudget', 0).error).toMatch(/BudgetExceededError/);
+    expect(two.of('overBudget', 1).error).toMatch(/RankError: Rank 0 failed/);
+    expect(readdirSync(folder).filter((name) => name.startsWith('refused.ckpt'))).toEqual([]);
   });
 
   test('ranks share one noisy count', () => {

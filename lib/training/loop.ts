@@ -1,0 +1,43 @@
+import { setImmediate } from 'node:timers/promises';
+import * as tf from '@tensorflow/tfjs';
+import { type Observer, type TakenStep, notify } from './observers/observer';
+import type { Paid } from './stages/commit';
+
+/** How long steps may follow one another before timers and I/O get a turn. */
+const TURN_MS = 10;
+
+/** Reads the records that the sampler drew, and takes one private step on them. */
+async function takeStep(run: Paid, drawn: Int32Array): Promise<TakenStep['unsafeStatistics']> {
+  const records = run.auditor?.recordsAt(drawn) ?? run.ranks.shareOf(drawn);
+  const byUser = run.users?.batch(records);
+  const batch = await run.dataset.read(byUser?.indices ?? records);
+  try {
+    return run.privateStep.take(batch, byUser?.rowCounts);
+  } finally {
+    tf.dispose(batch);
+    run.shaped();
+  }
+}
+
+/** Takes the steps that are left, until an observer stops the run. Gives the number taken in all. */
+export async function takeSteps(run: Paid, observers: readonly Observer[]): Promise<number> {
+  const { plan, ranks, optimizer } = run;
+  const batches = plan.sampler[Symbol.iterator]();
+  const stopped = (): boolean =>
+    ranks.stops(
+      observers.some(({ stops }) => stops?.()),
+      optimizer,
+    );
+  let step = run.firstStep;
+  let turnEnds = performance.now() + TURN_MS;
+  while (step < plan.steps && !stopped()) {
+    const unsafeStatistics = await takeStep(run, batches.next().value);
+    await notify(observers, { step: ++step, unsafeStatistics });
+    if (performance.now() >= turnEnds) {
+      await setImmediate();
+      turnEnds = performance.now() + TURN_MS;
+    }
+  }
+  for (const { end } of observers) await end?.(step);
+  return step;
+}

@@ -1,0 +1,53 @@
+import { epsilonByStep } from '../../privacy/planning/so-far';
+import type { StepEvent } from '../options';
+import { Progress, showComparison } from '../progress-bar';
+import type { Paid } from '../stages/commit';
+import type { Watching } from '../stages/resolve';
+import { checkpointObserver } from './checkpoint';
+import { NO_OBSERVATIONS, type Observer, type ObserverState } from './observer';
+import { validationObserver } from './validation';
+
+function progressObserver({ pricing, request, firstStep, cleanup }: Paid): Observer {
+  if (pricing.comparison) showComparison(pricing.comparison);
+  const bar = new Progress(firstStep, pricing, epsilonByStep(pricing, request));
+  cleanup.always(() => bar.stop());
+  return { afterStep: ({ step, validation }) => bar.update(step, validation) };
+}
+
+function callbackObserver(
+  { pricing, request }: Paid,
+  onStep: (event: StepEvent) => unknown,
+): Observer {
+  const epsilonAfter = epsilonByStep(pricing, request);
+  return {
+    afterStep: ({ step, validation, unsafeStatistics }) =>
+      onStep({
+        step,
+        steps: pricing.steps,
+        get epsilon() {
+          return epsilonAfter?.(step) ?? pricing.epsilon;
+        },
+        ...(validation && { validation }),
+        ...(unsafeStatistics && { unsafeStatistics }),
+      }),
+  };
+}
+
+export function stateOf(observers: readonly Observer[]): ObserverState {
+  return Object.assign({ ...NO_OBSERVATIONS }, ...observers.map(({ state }) => state?.()));
+}
+
+/** A run's observers, in order. What one finds is stored before any of the later ones shows it. */
+export function observersOf(run: Paid, watching: Watching): Observer[] {
+  const { request, pricing, store, signal } = run;
+  const epoch = Math.max(1, Math.round(request.datasetSize / pricing.expectedBatchSize));
+  const { validateEvery = epoch, saveEvery = epoch, showProgress, onStep } = watching;
+  const observers: Observer[] = [
+    validationObserver(run, run.validationData, validateEvery),
+    store && checkpointObserver(run, saveEvery, () => stateOf(observers)),
+    showProgress ? progressObserver(run) : undefined,
+    onStep && callbackObserver(run, onStep),
+    signal && { stops: () => signal.aborted },
+  ].filter((observer) => observer !== undefined);
+  return observers;
+}
