@@ -1,9 +1,9 @@
 import { checkOptions } from '../../base/errors';
 import { type Budget, checkBudget, isWithin, measure } from './budget';
 import type { Evaluation } from './evaluation';
-import type { ProcessData } from './kinds';
 import { evaluation, Metrics } from './metrics';
 import { checkProcess, compose, type DpProcess, processFromJSON } from './process';
+import type { ProcessData } from './process-data';
 import { resolveSettings, type Settings } from './settings';
 import { openStored, VERSION } from './stored';
 import { runSync } from './task';

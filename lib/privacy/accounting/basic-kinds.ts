@@ -5,22 +5,9 @@ import {
   ConfigurationError,
   describe,
 } from '../../base/errors';
-import type { Fields, Kinds, Term } from './kind';
+import type { Fields, Kinds } from './kind';
 import type { Mechanism, Use } from './mechanism';
-
-export type BasicData =
-  | { readonly kind: 'identity' }
-  | { readonly kind: 'nonprivate' }
-  | { readonly kind: 'epsDelta'; readonly epsilon: number; readonly delta: number }
-  | { readonly kind: 'laplace'; readonly noiseMultiplier: number }
-  | { readonly kind: 'discreteLaplace'; readonly scale: number; readonly sensitivity: number }
-  | { readonly kind: 'discreteGaussian'; readonly sigma: number; readonly sensitivity: number }
-  /**
-   * A release of pure `epsilon` from which the other processes' parameters follow. It raises each
-   * of their losses by that much: composing with its own distribution would need them fixed.
-   */
-  | { readonly kind: 'raisedLoss'; readonly epsilon: number }
-  | { readonly kind: 'composition'; readonly terms: readonly Term[] };
+import type { BasicData, Term } from './process-data';
 
 /** Noise below this multiple of the sensitivity is priced as none: ε would be in the millions. */
 export const LEAST_NOISE = 1e-6;

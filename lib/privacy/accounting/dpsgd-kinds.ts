@@ -1,47 +1,8 @@
 import { checkChoice, checkInteger, checkNumber, ConfigurationError } from '../../base/errors';
 import { exposure, LEAST_NOISE, once } from './basic-kinds';
 import type { Kinds } from './kind';
-import type { ProcessData } from './kinds';
 import type { Use } from './mechanism';
-
-interface GaussianData {
-  readonly kind: 'gaussian';
-  readonly noiseMultiplier: number;
-}
-
-interface AdaclipData {
-  readonly kind: 'adaclip';
-  readonly inner: GaussianData | { readonly kind: 'nonprivate' };
-  readonly fractionNoiseStd: number;
-  readonly expectedBatchSize: number;
-  readonly groups: number;
-}
-
-/** What a sampler can amplify: one Gaussian release, with σ = 0 for a non-private one. */
-type Release = AdaclipData['inner'] | AdaclipData;
-
-interface Sampled {
-  readonly inner: Release;
-  readonly sampleRate: number;
-}
-
-export type DpsgdData =
-  | GaussianData
-  | AdaclipData
-  | (Sampled & {
-      readonly kind: 'poisson';
-      readonly truncatedBatchSize?: number;
-      readonly datasetSize?: number;
-    })
-  | (Sampled & { readonly kind: 'parallelPoisson'; readonly workers: number })
-  | (Sampled & { readonly kind: 'groupPoisson'; readonly groupSize: number })
-  | {
-      readonly kind: 'kOutOfT';
-      readonly inner: Release;
-      readonly k: number;
-      readonly t: number;
-      readonly allocation: 'block' | 'total';
-    };
+import type { DpsgdData, ProcessData, Release, Sampled } from './process-data';
 
 const MAX_TRIALS = 10_000;
 const MAX_DATASET_SIZE = 1e11;

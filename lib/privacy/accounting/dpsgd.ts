@@ -1,7 +1,8 @@
 // The processes of DP-SGD. Each prices one step, except kOutOfT, which prices t steps.
 import { checkOptions } from '../../base/errors';
-import { type DpsgdData, dpsgdKinds } from './dpsgd-kinds';
+import { dpsgdKinds } from './dpsgd-kinds';
 import { checkProcess, type DpProcess, processOf } from './process';
+import type { DpsgdData } from './process-data';
 
 // Defaults are filled in here, not in parsing, so that a field lost from stored JSON is an error.
 function wrap(

@@ -3,9 +3,10 @@ import { addon, composition, type Curve, type Curves, type Grid } from './addon'
 import { digest, type Memo, remember } from './cache';
 import { basicComposition, gaussianMu, mergeGaussians } from './closed-forms';
 import { keyOf, mergeTerms } from './history';
-import type { Query, Term } from './kind';
+import type { Query } from './kind';
 import { kindOf } from './kinds';
 import type { Use } from './mechanism';
+import type { Term } from './process-data';
 import type { Settings } from './settings';
 import { perform, type Task } from './task';
 

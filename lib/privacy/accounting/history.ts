@@ -1,6 +1,5 @@
 import { ConfigurationError } from '../../base/errors';
-import type { Term } from './kind';
-import type { ProcessData } from './kinds';
+import type { ProcessData, Term } from './process-data';
 
 /** Up to this many distinct terms, joining merges at once, so that equal steps leave no chain. */
 const SHORT = 16;

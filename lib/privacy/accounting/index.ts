@@ -18,7 +18,6 @@ export {
 export { calibrate, calibrateAsync, type Calibration, type CalibrationOptions } from './calibrate';
 export * as dpftrl from './dpftrl';
 export * as dpsgd from './dpsgd';
-export type { ProcessData } from './kinds';
 export type { LossDistribution, Pld } from './metrics';
 export {
   cached,
@@ -28,4 +27,5 @@ export {
   type ProcessJSON,
   repeat,
 } from './process';
+export type { ProcessData } from './process-data';
 export { type AsyncOverrides, type Overrides, setDiscretization, type Settings } from './settings';

@@ -1,16 +1,10 @@
-import type { ProcessData } from './kinds';
 import type { MassesPair, Use } from './mechanism';
+import type { ProcessData, Term } from './process-data';
 import type { Settings } from './settings';
 import type { Task } from './task';
 
 /** Untrusted input: a constructor's arguments, or a piece of JSON. */
 export type Fields = Readonly<Record<string, unknown>>;
-
-/** `count` runs of a process that is not itself a composition. */
-export interface Term {
-  readonly process: ProcessData;
-  readonly count: number;
-}
 
 /** What is being asked: ε at a given δ, or δ at a given ε. */
 export type Query = { metric: 'epsilon'; delta: number } | { metric: 'delta'; epsilon: number };

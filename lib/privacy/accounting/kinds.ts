@@ -1,13 +1,10 @@
-// The table of process kinds. A kind's meaning never changes, because stored JSON names it.
-// Files of kinds import only types from here and nothing from process.ts, which keeps out cycles.
+// The table of process kinds.
 import { checkChoice, checkOptions, ConfigurationError, describe } from '../../base/errors';
-import { type BasicData, basicKinds } from './basic-kinds';
-import { type DpftrlData, dpftrlKinds } from './dpftrl/kinds';
-import { type DpsgdData, dpsgdKinds } from './dpsgd-kinds';
+import { basicKinds } from './basic-kinds';
+import { dpftrlKinds } from './dpftrl/kinds';
+import { dpsgdKinds } from './dpsgd-kinds';
 import type { Fields, Kind, Kinds } from './kind';
-
-/** A process as plain, immutable data. */
-export type ProcessData = BasicData | DpsgdData | DpftrlData;
+import type { ProcessData } from './process-data';
 
 const kinds: Kinds<ProcessData> = {
   ...basicKinds,

@@ -1,7 +1,7 @@
 import type { Curves } from './addon';
 import type { Memo } from './cache';
 import { Evaluation } from './evaluation';
-import type { Term } from './kind';
+import type { Term } from './process-data';
 import { differenceDown, sumUp } from '../../base/numerics/rounding';
 import type { Settings } from './settings';
 import type { Task } from './task';

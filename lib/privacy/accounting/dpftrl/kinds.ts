@@ -1,4 +1,4 @@
-// The stored forms of DP-FTRL. Each holds its resolved matrix and nothing derived from it, so every
+// The kinds of DP-FTRL. Each holds its resolved matrix and nothing derived from it, so every
 // norm and sensitivity is computed from the coefficients that the noise uses.
 import { checkInteger, checkNumber, ConfigurationError } from '../../../base/errors';
 import {
@@ -7,33 +7,16 @@ import {
   checkRecipe,
   checkResolvedStrategy,
   largestColumnNorm,
-  type Recipe,
   type ResolvedStrategy,
   sensitivityOf,
   toeplitzColumn,
 } from '../../strategies';
-import type { DpsgdData } from '../dpsgd-kinds';
-import type { Fields, Kinds, Term } from '../kind';
+import type { Fields, Kinds } from '../kind';
+import type { DpftrlData, GaussianData, Noise, Term } from '../process-data';
 import { bMinSepAnswer, minSepModel, unamplifiedSensitivity } from './b-min-sep';
 import { ballsInBinsAnswer, binModel } from './balls-in-bins';
 import { confidenceBand } from './bounds';
 import { checkBinLimits, checkBins, checkParticipationRate, requireBands } from './pairings';
-
-interface Noise {
-  readonly noiseMultiplier: number;
-  readonly strategy: ResolvedStrategy;
-}
-
-export type DpftrlData =
-  | { readonly kind: 'mfRecipe'; readonly noiseMultiplier: number; readonly recipe: Recipe }
-  | (Noise & {
-      readonly kind: 'mfGaussian';
-      readonly minSep: number;
-      readonly maxParticipations: number;
-    })
-  | (Noise & { readonly kind: 'cyclicPoisson'; readonly sampleRate: number })
-  | (Noise & { readonly kind: 'ballsInBins'; readonly bins: number })
-  | (Noise & { readonly kind: 'bMinSep'; readonly participationRate: number });
 
 /** With less noise than this beside a column's norm, ε is in the thousands, sampled or not. */
 const LEAST_SAMPLED_NOISE = 0.01;
@@ -52,10 +35,7 @@ function parseNoise(fields: Fields): Noise {
 }
 
 /** The noise as one Gaussian release with the given sensitivity. */
-function release(
-  { noiseMultiplier }: Noise,
-  sensitivity: number,
-): Extract<DpsgdData, { kind: 'gaussian' }> {
+function release({ noiseMultiplier }: Noise, sensitivity: number): GaussianData {
   const scaled = Math.min(noiseMultiplier / sensitivity, Number.MAX_VALUE);
   return { kind: 'gaussian', noiseMultiplier: scaled };
 }

@@ -1,8 +1,9 @@
 import { ConfigurationError } from '../../../base/errors';
 import { bandCount, type ResolvedStrategy } from '../../strategies';
 import { checkProcess } from '../process';
+import type { DpftrlData } from '../process-data';
 import { joinProbability } from './b-min-sep';
-import { type DpftrlData, refuseRecipe } from './kinds';
+import { refuseRecipe } from './kinds';
 
 /** How one record's steps are chosen. Records are independent of each other. */
 export type Sampling =
