@@ -1,5 +1,5 @@
 import { checkOptions } from '../../base/errors';
-import { type Budget, checkBudget, isWithin, measure } from './budget';
+import { type Budget, checkBudget, isWithin, measure } from '../budget/budget';
 import type { Evaluation } from './evaluation';
 import { evaluation, Metrics } from './metrics';
 import { checkProcess, compose, type DpProcess, processFromJSON } from './process';

@@ -5,7 +5,7 @@ import {
   checkOptions,
   describe,
 } from '../../base/errors';
-import { type Budget, checkBudget, isFloor, measure } from './budget';
+import { type Budget, checkBudget, isFloor, measure } from '../budget/budget';
 import { evaluation } from './metrics';
 import { checkProcess, type DpProcess } from './process';
 import { type Probe, Search } from './search';

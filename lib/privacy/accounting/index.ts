@@ -14,7 +14,7 @@ export {
   deltaBudget,
   epsilonBudget,
   riskBudget,
-} from './budget';
+} from '../budget/budget';
 export { calibrate, calibrateAsync, type Calibration, type CalibrationOptions } from './calibrate';
 export * as dpftrl from './dpftrl';
 export * as dpsgd from './dpsgd';

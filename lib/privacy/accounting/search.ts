@@ -1,5 +1,5 @@
 import { type AccountingError, CalibrationError } from '../../base/errors';
-import { type Budget, isFloor, isWithin, limitOf } from './budget';
+import { type Budget, isFloor, isWithin, limitOf } from '../budget/budget';
 import type { Task } from './task';
 
 /** The budget's metric at one value of the parameter. */

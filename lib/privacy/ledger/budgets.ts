@@ -7,7 +7,7 @@ import {
   ConfigurationError,
   describe,
 } from '../../base/errors';
-import { Amount, type Cost } from './amounts';
+import { Amount, type Cost } from '../budget/amount';
 import type { About } from './requests';
 import { insertDataset, lookUpDataset } from './rows';
 import type { DatasetRow } from './schema';

@@ -1,7 +1,7 @@
 import type Big from 'big.js';
 import type { DpProcess, ProcessData } from '../accounting';
 import { checkNumber, ConfigurationError } from '../../base/errors';
-import { Amount, Decimal } from './amounts';
+import { Amount, Decimal } from '../budget/amount';
 
 /** The one (ε, δ) that `runs` of a process are known by, where it has one. Quotients round up. */
 function pairOf(data: ProcessData, runs = 1): Amount | undefined {

@@ -2,7 +2,7 @@
 import { compose, type DpProcess } from '../accounting';
 import { checkProcess } from '../accounting/process';
 import { checkNumber, checkOptions, ConfigurationError, describe } from '../../base/errors';
-import { Amount } from './amounts';
+import { Amount } from '../budget/amount';
 import { priceOf } from './price';
 import { calibrateQuery, type Noise } from './queries/calibration';
 import { parseQuery, type QueryJSON } from './queries/query';

@@ -1,6 +1,6 @@
 // Registers entries. The check of the budget, the charge and the entry are one transaction.
 import { ConfigurationError, describe } from '../../base/errors';
-import { Amount } from './amounts';
+import { Amount } from '../budget/amount';
 import { datasetFor, findDataset, spentAfter } from './budgets';
 import type { About, Built, Member, Subject } from './requests';
 import { appendEntry, findEntry, nextSequence, updateEntry } from './rows';

@@ -1,6 +1,6 @@
 // Every read and write of a row. What is read is checked, and so is that nothing was missed.
 import { createHash } from 'node:crypto';
-import type { Amount } from './amounts';
+import type { Amount } from '../budget/amount';
 import type { Connection } from './connection';
 import { COLUMNS, type DatasetRow, type EntryRow } from './schema';
 

@@ -1,7 +1,7 @@
 // Version 1 has no checksums. These are the checks that it allows, made before it is trusted.
 import { processFromJSON } from '../accounting';
 import { describe } from '../../base/errors';
-import { Amount } from './amounts';
+import { Amount } from '../budget/amount';
 import { allDatasets, entriesAfter, type Tables } from './rows';
 import type { DatasetRow, EntryRow } from './schema';
 

@@ -13,7 +13,7 @@ import { differenceDown, sumUp } from '../../base/numerics/rounding';
 import { resolveSettings } from '../accounting/settings';
 import { type Task, perform } from '../accounting/task';
 import { AccountingError, BudgetExceededError, CalibrationError } from '../../base/errors';
-import { Decimal, numberBelow } from '../ledger/amounts';
+import { Decimal, numberBelow } from '../budget/amount';
 import type { StrategyName } from '../strategies';
 import type { CheckedPricing, Sampling } from './options';
 import type { Request } from './request';

@@ -9,7 +9,7 @@ import {
   epsilonBudget,
 } from '../../accounting';
 import { ConfigurationError } from '../../../base/errors';
-import { Decimal, numberAbove, numberBelow } from '../amounts';
+import { Decimal, numberAbove, numberBelow } from '../../budget/amount';
 import { tailRadius } from '../../../base/random/discrete-noise';
 import { binsOf, type Query, selectsGroups } from './query';
 

@@ -1,7 +1,7 @@
 import { checkNumber, checkOptions, ConfigurationError, describe } from '../../base/errors';
-import type { Evaluation } from './evaluation';
-import type { Fields } from './kind';
-import type { Task } from './task';
+import type { Evaluation } from '../accounting/evaluation';
+import type { Fields } from '../accounting/kind';
+import type { Task } from '../accounting/task';
 
 /** A limit on one metric, as plain data. The field named by `metric` holds the limit. */
 export type Budget = Readonly<
