@@ -1,4 +1,5 @@
 // Exact sums of non-negative numbers, each of which stands for the decimal that it prints as.
+// Quotients need these: 1/3 + 2/3 must come to 1, and no decimal of big.js holds a third.
 
 export type Fraction = readonly [numerator: bigint, denominator: bigint];
 
@@ -6,7 +7,8 @@ export type Fraction = readonly [numerator: bigint, denominator: bigint];
 const GRID = 10n ** 400n;
 const LARGEST_DENOMINATOR = GRID ** 2n;
 
-function decimalOf(value: number): Fraction {
+/** The decimal that `value` prints as, over the least power of ten. */
+export function decimalOf(value: number): Fraction {
   const [mantissa, power] = value.toExponential().split('e');
   const digits = mantissa.replace('.', '');
   const exponent = Number(power) - digits.length + 1;

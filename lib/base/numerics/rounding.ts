@@ -1,3 +1,6 @@
+// Directed rounding of doubles, for bounds that an accountant computed. What a user wrote as a
+// decimal, and expects to add up as one, goes through decimal.ts or fractions.ts.
+
 /** a + b for a, b ≥ 0, rounded up. */
 export function sumUp(a: number, b: number): number {
   const sum = a + b;
@@ -8,4 +11,9 @@ export function sumUp(a: number, b: number): number {
 export function differenceDown(a: number, b: number): number {
   const difference = a - b;
   return sumUp(difference, b) <= a ? difference : Math.max(0, difference - 4 * Number.EPSILON * a);
+}
+
+/** Covers the rounding of a sum of `terms` non-negative products, upwards. */
+export function roundUp(sum: number, terms: number): number {
+  return sum * (1 + (terms + 2) * Number.EPSILON);
 }

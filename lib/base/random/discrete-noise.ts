@@ -2,7 +2,7 @@
 // there is only integer arithmetic, so the distribution is the one that the accountant prices.
 import erfcinv from '@stdlib/math-base-special-erfcinv';
 import type { RandomStream } from '.';
-import { Decimal } from '../../privacy/budget/amount';
+import { Decimal } from '../numerics/decimal';
 
 export type NoiseKind = 'laplace' | 'gaussian';
 

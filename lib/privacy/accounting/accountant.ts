@@ -1,5 +1,5 @@
 import { checkOptions } from '../../base/errors';
-import { type Budget, checkBudget, isWithin, measure } from '../budget/budget';
+import { type Budget, checkBudget, isWithin } from '../budget/budget';
 import type { Evaluation } from './evaluation';
 import { evaluation, Metrics } from './metrics';
 import { checkProcess, compose, type DpProcess, processFromJSON } from './process';
@@ -47,7 +47,7 @@ export class Accountant extends Metrics {
   get budgetExceeded(): boolean {
     if (!this.budget) return false;
     const subject = this[evaluation](resolveSettings('budgetExceeded'));
-    return !isWithin(this.budget, runSync(measure(this.budget, subject)));
+    return !isWithin(this.budget, runSync(subject.measure(this.budget)));
   }
 
   toJSON(): AccountantJSON {

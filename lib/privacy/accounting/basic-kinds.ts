@@ -5,9 +5,10 @@ import {
   ConfigurationError,
   describe,
 } from '../../base/errors';
+import type { FixedCost } from '../budget/fixed-cost';
 import type { Fields, Kinds } from './kind';
 import type { Mechanism, Use } from './mechanism';
-import type { BasicData, Term } from './process-data';
+import type { BasicData, ProcessData, Term } from './process-data';
 
 /** Noise below this multiple of the sensitivity is priced as none: ε would be in the millions. */
 export const LEAST_NOISE = 1e-6;
@@ -15,13 +16,33 @@ export const LEAST_NOISE = 1e-6;
 /** Discrete noise is priced by listing its values, which bounds the parameters. */
 const MAX_DISCRETE = 1e6;
 
-export function once(mechanism: Mechanism): Use[] {
-  return [{ mechanism, count: 1 }];
+/** The one (ε, δ) that a release is known by, where it has one. With no noise, the divisor is 0. */
+export function fixedCostOf(data: ProcessData): FixedCost | undefined {
+  switch (data.kind) {
+    case 'identity':
+      return { epsilon: 0, divisor: 1, delta: 0 };
+    case 'epsDelta':
+      return { epsilon: data.epsilon, divisor: 1, delta: data.delta };
+    case 'laplace':
+      return { epsilon: 1, divisor: data.noiseMultiplier, delta: 0 };
+    case 'discreteLaplace':
+      return { epsilon: data.sensitivity, divisor: data.scale, delta: 0 };
+    default:
+      return undefined;
+  }
+}
+
+export function once(mechanism: Mechanism, cost?: FixedCost): Use[] {
+  return [{ mechanism, count: 1, cost }];
+}
+
+function lowerEpsDelta(data: Extract<BasicData, { kind: 'epsDelta' }>): Use[] {
+  return once({ type: 'epsDelta', epsilon: data.epsilon, delta: data.delta }, fixedCostOf(data));
 }
 
 /** A mechanism that gives the record away with the given probability, and otherwise nothing. */
 export function exposure(probability: number): Use[] {
-  return once({ type: 'epsDelta', epsilon: 0, delta: probability });
+  return lowerEpsDelta({ kind: 'epsDelta', epsilon: 0, delta: probability });
 }
 
 function checkSensitivity(value: unknown): number {
@@ -40,7 +61,7 @@ export const basicKinds: Kinds<BasicData> = {
       epsilon: checkNumber('epsilon', epsilon, { min: 0, max: 1 / LEAST_NOISE }),
       delta: checkNumber('delta', delta, { min: 0, max: 1 }),
     }),
-    lower: ({ epsilon, delta }) => once({ type: 'epsDelta', epsilon, delta }),
+    lower: lowerEpsDelta,
   },
 
   laplace: {
@@ -49,10 +70,10 @@ export const basicKinds: Kinds<BasicData> = {
       kind: 'laplace',
       noiseMultiplier: checkNumber('noiseMultiplier', noiseMultiplier, { min: 0 }),
     }),
-    lower: ({ noiseMultiplier }) =>
-      noiseMultiplier < LEAST_NOISE
+    lower: (data) =>
+      data.noiseMultiplier < LEAST_NOISE
         ? exposure(1)
-        : once({ type: 'laplace', epsilon: 1 / noiseMultiplier, scale: noiseMultiplier }),
+        : once({ type: 'laplace', epsilon: 1 / data.noiseMultiplier }, fixedCostOf(data)),
   },
 
   discreteLaplace: {
@@ -62,10 +83,11 @@ export const basicKinds: Kinds<BasicData> = {
       scale: checkNumber('scale', scale, { min: 0 }),
       sensitivity: checkSensitivity(sensitivity),
     }),
-    lower: ({ scale, sensitivity }) =>
-      scale < LEAST_NOISE * sensitivity
-        ? exposure(1)
-        : once({ type: 'discreteLaplace', scale, sensitivity }),
+    lower(data) {
+      const { scale, sensitivity } = data;
+      if (scale < LEAST_NOISE * sensitivity) return exposure(1);
+      return once({ type: 'discreteLaplace', scale, sensitivity }, fixedCostOf(data));
+    },
   },
 
   discreteGaussian: {

@@ -5,7 +5,7 @@ import {
   checkOptions,
   describe,
 } from '../../base/errors';
-import { type Budget, checkBudget, isFloor, measure } from '../budget/budget';
+import { type Budget, checkBudget, isFloor } from '../budget/budget';
 import { evaluation } from './metrics';
 import { checkProcess, type DpProcess } from './process';
 import { type Probe, Search } from './search';
@@ -92,7 +92,7 @@ function* calibration(
       );
     }
     try {
-      return { param, value: yield* measure(budget, subject) };
+      return { param, value: yield* subject.measure(budget) };
     } catch (refusal) {
       if (!(refusal instanceof AccountingError)) throw refusal;
       // A value that cannot be shown safe counts as unsafe.

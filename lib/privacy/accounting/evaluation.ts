@@ -1,7 +1,8 @@
 import { AccountingError } from '../../base/errors';
+import type { Budget } from '../budget/budget';
 import { addon, composition, type Curve, type Curves, type Grid } from './addon';
 import { digest, type Memo, remember } from './cache';
-import { basicComposition, gaussianMu, mergeGaussians } from './closed-forms';
+import { basicBound, gaussianMu, mergeGaussians } from './closed-forms';
 import { keyOf, mergeTerms } from './history';
 import type { Query } from './kind';
 import { kindOf } from './kinds';
@@ -82,6 +83,22 @@ export class Evaluation {
     return Math.min(prior, 1 - prior) * (1 - delta);
   }
 
+  /** The metric that the budget limits. */
+  measure(budget: Budget): Task<number> {
+    switch (budget.metric) {
+      case 'epsilon':
+        return this.epsilonAt(budget.delta);
+      case 'delta':
+        return this.deltaAt(budget.epsilon);
+      case 'advantage':
+        return this.deltaAt(0);
+      case 'beta':
+        return this.betaAt(budget.alpha);
+      case 'risk':
+        return this.riskAt(budget.prior);
+    }
+  }
+
   /** The untilted distributions. */
   *distributions(): Task<Curves> {
     return yield* this.curves(yield* this.uses());
@@ -136,7 +153,7 @@ export class Evaluation {
     const uses = yield* this.uses(delta);
     const mu = gaussianMu(uses);
     if (mu !== undefined) return addon().gaussianEpsilon(mu, delta);
-    const basic = basicComposition(uses);
+    const basic = basicBound(uses);
     let best = basic.delta <= delta ? basic.epsilon : Infinity;
     if (delta === 0) return best;
 
@@ -170,7 +187,7 @@ export class Evaluation {
     const uses = yield* this.uses();
     const mu = gaussianMu(uses);
     if (mu !== undefined) return addon().gaussianDelta(mu, epsilon);
-    const basic = basicComposition(uses);
+    const basic = basicBound(uses);
     if (basic.epsilon <= epsilon) return basic.delta;
 
     const deltaOf = (curves: Curves): number =>

@@ -1,3 +1,5 @@
+import type { FixedCost } from '../budget/fixed-cost';
+
 /** A privacy loss distribution: `masses[i]` lies at the loss `(offset + i) * step`. */
 export interface Masses {
   readonly step: number;
@@ -15,8 +17,7 @@ export interface MassesPair {
 /** The pairs of output laws that the addon can put on a grid. `sigma` is per unit of sensitivity. */
 export type Mechanism =
   | { type: 'gaussian'; sigma: number }
-  /** `epsilon` is 1 / `scale`, rounded. */
-  | { type: 'laplace'; epsilon: number; scale: number }
+  | { type: 'laplace'; epsilon: number }
   | { type: 'epsDelta'; epsilon: number; delta: number }
   | { type: 'discreteLaplace'; scale: number; sensitivity: number }
   | { type: 'discreteGaussian'; sigma: number; sensitivity: number }
@@ -31,4 +32,6 @@ export type Mechanism =
 export interface Use {
   readonly mechanism: Mechanism;
   readonly count: number;
+  /** Of one use, where the mechanism has one (ε, δ). The addon does not read it. */
+  readonly cost?: FixedCost;
 }

@@ -6,7 +6,7 @@ import { History } from './history';
 import type { Fields } from './kind';
 import { kindOf, parseData } from './kinds';
 import { evaluation, Metrics } from './metrics';
-import type { ProcessData } from './process-data';
+import type { ProcessData, Term } from './process-data';
 import { evaluationOf } from './raised-evaluation';
 import type { Settings } from './settings';
 import { openStored, VERSION } from './stored';
@@ -69,8 +69,13 @@ export class DpProcess extends Metrics {
   }
 }
 
+/** A composition's terms, or the process alone. */
+export function termsOf(data: ProcessData): readonly Term[] {
+  return data.kind === 'composition' ? data.terms : [{ process: data, count: 1 }];
+}
+
 function historyOf(data: ProcessData): History {
-  return History.of(data.kind === 'composition' ? data.terms : [{ process: data, count: 1 }]);
+  return History.of(termsOf(data));
 }
 
 /** Checks the fields against their kind, and makes the process. Every constructor ends here. */

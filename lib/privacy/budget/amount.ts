@@ -1,42 +1,26 @@
-// A number stands for the decimal that it prints as, so 0.1 and 0.2 make exactly 0.3.
-import Big from 'big.js';
+import type Big from 'big.js';
+import { Decimal, numberAbove, numberBelow } from '../../base/numerics/decimal';
+import type { Cost } from './cost';
+import { fits } from './fits';
+import type { Releases } from './fixed-cost';
 
-export interface Cost {
-  readonly epsilon: number;
-  readonly delta: number;
-}
-
-/** Its own constructor, so that no other user of big.js can change how division rounds. */
-export const Decimal = Big();
-Decimal.RM = Big.roundUp;
-Decimal.DP = 40;
-
-/** A double holds any decimal of this many digits, and prints it back unchanged. */
-const DIGITS = 15;
-
-function toNumber(exact: Big, rounding: Big.RoundingMode): number {
-  const nearest = exact.toNumber();
-  return exact.eq(nearest) ? nearest : exact.prec(DIGITS, rounding).toNumber();
-}
-
-/** A number that is at least the non-negative `exact`. */
-export function numberAbove(exact: Big): number {
-  return toNumber(exact, Big.roundUp);
-}
-
-/** A number that is at most the non-negative `exact`. */
-export function numberBelow(exact: Big): number {
-  return toNumber(exact, Big.roundDown);
-}
-
-/** An exact (ε, δ). */
+/** A cost in exact decimals, which can be stored as text and added up any number of times. */
 export class Amount {
+  static readonly ZERO = new Amount(0, 0);
+
   readonly epsilon: Big;
   readonly delta: Big;
 
   constructor(epsilon: Big.BigSource, delta: Big.BigSource) {
     this.epsilon = Decimal(epsilon);
     this.delta = Decimal(delta);
+  }
+
+  /** Exact, except that a quotient such as a third rounds up. The divisor must not be 0. */
+  static of({ cost: { epsilon, divisor, delta }, count }: Releases): Amount {
+    const total = Decimal(epsilon).times(count);
+    // A division keeps only so many places, which a tiny ε can exceed.
+    return new Amount(divisor === 1 ? total : total.div(divisor), Decimal(delta).times(count));
   }
 
   plus({ epsilon, delta }: Amount): Amount {
@@ -48,7 +32,7 @@ export class Amount {
   }
 
   fitsIn({ epsilon, delta }: Amount): boolean {
-    return this.epsilon.lte(epsilon) && this.delta.lte(delta);
+    return fits(this.epsilon, epsilon) && fits(this.delta, delta);
   }
 
   /** For what is spent. */

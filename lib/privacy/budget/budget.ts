@@ -1,7 +1,5 @@
 import { checkNumber, checkOptions, ConfigurationError, describe } from '../../base/errors';
-import type { Evaluation } from '../accounting/evaluation';
-import type { Fields } from '../accounting/kind';
-import type { Task } from '../accounting/task';
+import { fits } from './fits';
 
 /** A limit on one metric, as plain data. The field named by `metric` holds the limit. */
 export type Budget = Readonly<
@@ -60,14 +58,14 @@ export function riskBudget(risk: number, prior: number): Budget {
 
 /** Checks a budget that may have been written by hand or read from JSON. */
 export function checkBudget(value: unknown): Budget {
-  const { epsilon, delta, advantage, beta, alpha, risk, prior } = Object(value);
+  const { metric, epsilon, delta, advantage, beta, alpha, risk, prior } = Object(value);
   const budget = new Map<unknown, () => Budget>([
     ['epsilon', () => epsilonBudget(epsilon, delta)],
     ['delta', () => deltaBudget(delta, epsilon)],
     ['advantage', () => advantageBudget(advantage)],
     ['beta', () => betaBudget(beta, alpha)],
     ['risk', () => riskBudget(risk, prior)],
-  ]).get((value as Fields | undefined)?.metric)?.();
+  ]).get(metric)?.();
   if (!budget) {
     throw new ConfigurationError(
       `budget must come from epsilonBudget, deltaBudget, advantageBudget, betaBudget or riskBudget, got ${describe(value)}.`,
@@ -78,7 +76,7 @@ export function checkBudget(value: unknown): Budget {
 }
 
 export function limitOf(budget: Budget): number {
-  return (budget as Fields)[budget.metric] as number;
+  return (budget as Record<string, unknown>)[budget.metric] as number;
 }
 
 /** β and risk are the attacker's errors, so their budgets are floors; the others are ceilings. */
@@ -86,23 +84,7 @@ export function isFloor({ metric }: Budget): boolean {
   return metric === 'beta' || metric === 'risk';
 }
 
-/** Written so that NaN is never within a budget. */
+/** Whether `value`, of the budget's metric, is on the safe side of its limit. */
 export function isWithin(budget: Budget, value: number): boolean {
-  return isFloor(budget) ? value >= limitOf(budget) : value <= limitOf(budget);
-}
-
-/** The metric that the budget limits. */
-export function measure(budget: Budget, subject: Evaluation): Task<number> {
-  switch (budget.metric) {
-    case 'epsilon':
-      return subject.epsilonAt(budget.delta);
-    case 'delta':
-      return subject.deltaAt(budget.epsilon);
-    case 'advantage':
-      return subject.deltaAt(0);
-    case 'beta':
-      return subject.betaAt(budget.alpha);
-    case 'risk':
-      return subject.riskAt(budget.prior);
-  }
+  return isFloor(budget) ? fits(limitOf(budget), value) : fits(value, limitOf(budget));
 }

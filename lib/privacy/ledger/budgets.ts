@@ -7,7 +7,8 @@ import {
   ConfigurationError,
   describe,
 } from '../../base/errors';
-import { Amount, type Cost } from '../budget/amount';
+import { Amount } from '../budget/amount';
+import type { Cost } from '../budget/cost';
 import type { About } from './requests';
 import { insertDataset, lookUpDataset } from './rows';
 import type { DatasetRow } from './schema';

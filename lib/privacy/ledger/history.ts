@@ -2,7 +2,8 @@
 import { stringify } from 'csv-stringify/sync';
 import type { ProcessJSON } from '../accounting';
 import { checkChoice, checkInteger, checkOptions } from '../../base/errors';
-import { Amount, type Cost } from '../budget/amount';
+import { Amount } from '../budget/amount';
+import type { Cost } from '../budget/cost';
 import { findDataset } from './budgets';
 import type { Answer } from './queries/answer';
 import type { Query } from './queries/query';

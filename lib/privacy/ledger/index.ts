@@ -1,4 +1,4 @@
-export type { Cost } from '../budget/amount';
+export type { Cost } from '../budget/cost';
 export type { Approval, Status } from './budgets';
 export { StorageError } from './errors';
 export type { Entry, HistoryFilter } from './history';

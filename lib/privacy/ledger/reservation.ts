@@ -103,7 +103,7 @@ export function reserve(
     const row = insert(store, about, priced!);
     for (const member of subject.members?.() ?? []) {
       if (findEntry(store, member.id)) refuse(member.id, 'no part in this schedule');
-      insert(store, { ...about, id: member.id }, { ...member, cost: new Amount(0, 0) }, about.id);
+      insert(store, { ...about, id: member.id }, { ...member, cost: Amount.ZERO }, about.id);
     }
     return { row, repeated: false };
   });

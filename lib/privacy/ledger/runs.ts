@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { type DpProcess, processFromJSON, type ProcessJSON } from '../accounting';
 import { BudgetExceededError, checkOptions, ConfigurationError, describe } from '../../base/errors';
-import type { Cost } from '../budget/amount';
+import type { Cost } from '../budget/cost';
 import { datasetFor } from './budgets';
 import { Ledger, storeOf } from './ledger';
 import { priceOfBound } from './price';

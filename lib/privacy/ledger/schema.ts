@@ -1,5 +1,5 @@
 // The file format. A change to it is a new version, with a migration and a fixture.
-import type { Cost } from '../budget/amount';
+import type { Cost } from '../budget/cost';
 
 /** "hush", in SQLite's header. It tells a ledger from any other database. */
 export const APPLICATION_ID = 0x68757368;

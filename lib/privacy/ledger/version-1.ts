@@ -5,7 +5,6 @@ import { Amount } from '../budget/amount';
 import { allDatasets, entriesAfter, type Tables } from './rows';
 import type { DatasetRow, EntryRow } from './schema';
 
-const NOTHING = new Amount(0, 0);
 const DECIMAL = /^\d+(\.\d+)?(e[+-]\d{1,3})?$/;
 
 const areAmounts = (...texts: string[]): boolean => texts.every((text) => DECIMAL.test(text));
@@ -40,7 +39,7 @@ function isSoundEntry(row: EntryRow): boolean {
     processFromJSON(row.process);
     const request = JSON.parse(row.request);
     if (row.kind !== 'query') return !hasAnswer;
-    const price = row.schedule === null ? new Amount(request.epsilon, request.delta) : NOTHING;
+    const price = row.schedule === null ? new Amount(request.epsilon, request.delta) : Amount.ZERO;
     return (
       areEqual(price, new Amount(row.epsilon, row.delta)) &&
       isSoundNoise(row.noise!, row.process) &&
@@ -64,7 +63,7 @@ function isSoundDataset(row: DatasetRow, spent: Amount, entries: number): boolea
 
 export function checkVersion1(db: Tables): void {
   const totals = new Map(
-    allDatasets(db).map((row) => [row.dataset, { row, spent: NOTHING, entries: 0 }]),
+    allDatasets(db).map((row) => [row.dataset, { row, spent: Amount.ZERO, entries: 0 }]),
   );
   for (const entry of entriesAfter(db, 0)) {
     const total = totals.get(entry.dataset);

@@ -13,7 +13,7 @@ import { differenceDown, sumUp } from '../../base/numerics/rounding';
 import { resolveSettings } from '../accounting/settings';
 import { type Task, perform } from '../accounting/task';
 import { AccountingError, BudgetExceededError, CalibrationError } from '../../base/errors';
-import { Decimal, numberBelow } from '../budget/amount';
+import { Decimal, numberBelow } from '../../base/numerics/decimal';
 import type { StrategyName } from '../strategies';
 import type { CheckedPricing, Sampling } from './options';
 import type { Request } from './request';

@@ -1,5 +1,5 @@
 import { type Key, purposeKey, RandomStream } from '../../../base/random';
-import { Decimal } from '../../budget/amount';
+import { Decimal } from '../../../base/numerics/decimal';
 import type { Grid, Noise, Statistic } from './calibration';
 import type { Collected } from './collected';
 import { sampler, tailRadius } from '../../../base/random/discrete-noise';

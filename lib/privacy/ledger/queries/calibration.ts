@@ -9,7 +9,7 @@ import {
   epsilonBudget,
 } from '../../accounting';
 import { ConfigurationError } from '../../../base/errors';
-import { Decimal, numberAbove, numberBelow } from '../../budget/amount';
+import { Decimal, numberAbove, numberBelow } from '../../../base/numerics/decimal';
 import { tailRadius } from '../../../base/random/discrete-noise';
 import { binsOf, type Query, selectsGroups } from './query';
 
