@@ -1,8 +1,8 @@
 // Exact samplers, after Canonne, Kamath and Steinke (2020). Between the random words and the result
 // there is only integer arithmetic, so the distribution is the one that the accountant prices.
-import erfcinv from '@stdlib/math-base-special-erfcinv';
-import type { RandomStream } from '.';
-import { Decimal } from '../numerics/decimal';
+import { normalQuantile } from '../numerics/distributions';
+import { decimalOf } from '../numerics/fractions';
+import type { RandomStream } from './stream';
 
 export type NoiseKind = 'laplace' | 'gaussian';
 
@@ -68,8 +68,7 @@ export function sampler(
   scale: number,
   random: RandomStream,
 ): (value?: number) => number {
-  const [whole, fraction = ''] = Decimal(scale).toFixed().split('.');
-  const [n, d] = [BigInt(whole + fraction), 10n ** BigInt(fraction.length)];
+  const [n, d] = decimalOf(scale);
   const draw = kind === 'laplace' ? laplace : gaussian;
   return (value = 0) => Number(BigInt(value) + draw(random, n, d));
 }
@@ -81,6 +80,6 @@ export function tailRadius(kind: NoiseKind, scale: number, probability: number):
   const radius =
     kind === 'laplace'
       ? -scale * (Math.log(probability) + Math.log1p(Math.exp(-1 / scale))) * MARGIN - 1
-      : scale * Math.SQRT2 * erfcinv(2 * probability) * MARGIN;
+      : -scale * normalQuantile(probability) * MARGIN;
   return Math.max(0, Math.ceil(radius));
 }

@@ -1,6 +1,6 @@
 // The analyst's expected squared error, given how subjects respond.
+import { normalCdf, normalDensity, normalMassBetween } from '../../base/numerics/distributions';
 import type { Game } from './game';
-import { cdf, density, massBetween } from './normal';
 import type { Response } from './response';
 
 /** A binomial weight below this share of the mode's no longer changes a sum. */
@@ -42,8 +42,8 @@ function offsetOfSharers(game: Game, { sharesWhen }: Response): { mean: number; 
     const z = i / 20;
     const given = (concern: number): number =>
       (concern / concernDeviation - correlation * z) / residual;
-    const shares = sharesWhen.reduce((p, [a, b]) => p + massBetween(given(a), given(b)), 0);
-    const [weight, offset] = [density(z) * shares, spread * (cdf(z) - 0.5)];
+    const shares = sharesWhen.reduce((p, [a, b]) => p + normalMassBetween(given(a), given(b)), 0);
+    const [weight, offset] = [normalDensity(z) * shares, spread * (normalCdf(z) - 0.5)];
     mass += weight;
     first += weight * offset;
     second += weight * offset ** 2;

@@ -1,5 +1,6 @@
 // What subjects do at a given noise scale.
 import { checkNumber, checkOptions } from '../../base/errors';
+import { normalCdf, normalDensity, normalMassBetween } from '../../base/numerics/distributions';
 import {
   checkSigma,
   checkSubject,
@@ -8,7 +9,6 @@ import {
   type SubjectOptions,
   type Utility,
 } from './game';
-import { cdf, density, massBetween } from './normal';
 
 export interface Response {
   /** The ranges of concern in which a subject shares. A threshold rule is [[-Infinity, t]]. */
@@ -56,7 +56,7 @@ function solve(subject: Subject, sigma: number): Response {
   const gain = (share: 0 | 1, z: number): number => utility(share, z * deviation, sigma);
   // An indifferent subject does not share.
   const shares = (z: number): boolean => gain(1, z) > gain(0, z);
-  const best = (z: number): number => Math.max(gain(0, z), gain(1, z)) * density(z);
+  const best = (z: number): number => Math.max(gain(0, z), gain(1, z)) * normalDensity(z);
 
   const ends = shares(-REACH) ? [-Infinity] : [];
   let expected = 0;
@@ -71,7 +71,7 @@ function solve(subject: Subject, sigma: number): Response {
   const ranges = ends.flatMap((low, i) => (i % 2 ? [] : [[low, ends[i + 1] ?? Infinity]]));
   return {
     sharesWhen: ranges.map(([low, high]) => [low * deviation, high * deviation]),
-    shareRate: ranges.reduce((rate, [low, high]) => rate + massBetween(low, high), 0),
+    shareRate: ranges.reduce((rate, [low, high]) => rate + normalMassBetween(low, high), 0),
     utility: expected,
   };
 }
@@ -84,12 +84,12 @@ export function responseOf(subject: Subject, sigma: number): Response {
   const threshold = linear ? benefit * sigma : Math.log(benefit) + Math.log1p(sigma);
   const z = threshold / deviation;
   const cost = linear
-    ? (-deviation * density(z)) / sigma
-    : (Math.exp(deviation ** 2 / 2) * cdf(z - deviation)) / (1 + sigma);
+    ? (-deviation * normalDensity(z)) / sigma
+    : (Math.exp(deviation ** 2 / 2) * normalCdf(z - deviation)) / (1 + sigma);
   return {
     sharesWhen: [[-Infinity, threshold]],
-    shareRate: cdf(z),
-    utility: benefit * cdf(z) - cost,
+    shareRate: normalCdf(z),
+    utility: benefit * normalCdf(z) - cost,
   };
 }
 

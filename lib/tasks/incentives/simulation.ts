@@ -1,8 +1,8 @@
 // Plays the game subject by subject. It uses none of the closed forms, so it can check them.
 import { checkInteger, checkOptions, ConfigurationError } from '../../base/errors';
+import { normalCdf } from '../../base/numerics/distributions';
 import { fillGaussian, indexKey, type Key, key, purposeKey } from '../../base/random';
 import { checkGame, checkSigma, type Game, GAME_OPTIONS, type GameOptions } from './game';
-import { cdf } from './normal';
 import type { Payoffs } from './outcome';
 import { utilityOf } from './response';
 
@@ -46,7 +46,7 @@ function play(game: Game, sigma: number, gaussian: () => number): Payoffs {
     gained += Math.max(sharing, staying);
     if (sharing <= staying) continue;
     reports++;
-    reported += truth + spread * (cdf(score) - 0.5) + (local ? sigma * gaussian() : 0);
+    reported += truth + spread * (normalCdf(score) - 0.5) + (local ? sigma * gaussian() : 0);
   }
   const estimate = (reports ? reported / reports : prior.mean) + (local ? 0 : sigma * gaussian());
   const bias = estimate - truth;
