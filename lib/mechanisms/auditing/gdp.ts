@@ -1,6 +1,7 @@
 // Two tests of μ-Gaussian differential privacy, and what a rejected μ means in other metrics.
 import { type DpProcess, dpsgd, identity } from '../../privacy/accounting';
 import { checkNumber } from '../../base/errors';
+import { bisect } from '../../base/numerics/bisection';
 import {
   betaQuantile,
   binomialCdf,
@@ -15,13 +16,13 @@ const QUANTILES = 2048;
 function errorRateAmong(share: number, mu: number): number {
   const wrongAbove = (magnitude: number): number => normalCdf(-mu / 2 - magnitude);
   // The right sign's tail holds between half of the share and all of it.
-  let low = Math.max(0, mu / 2 - normalQuantile(share));
-  let high = mu / 2 - normalQuantile(share / 2);
-  while (high - low > 1e-8) {
-    const middle = (low + high) / 2;
-    if (normalCdf(mu / 2 - middle) + wrongAbove(middle) > share) low = middle;
-    else high = middle;
-  }
+  const least = Math.max(0, mu / 2 - normalQuantile(share));
+  const most = mu / 2 - normalQuantile(share / 2);
+  const [, high] = bisect(
+    (magnitude) => normalCdf(mu / 2 - magnitude) + wrongAbove(magnitude) > share,
+    [least, most],
+    { tolerance: 1e-8 },
+  );
   // The upper end gives the lower rate, and so the larger p-value.
   return wrongAbove(high) / share;
 }

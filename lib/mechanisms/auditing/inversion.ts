@@ -1,3 +1,4 @@
+import { bisect } from '../../base/numerics/bisection';
 import type { Evidence, Outcome } from './guesses';
 
 /** For one outcome and level: whether a privacy parameter is rejected as too small. */
@@ -14,11 +15,7 @@ export function largestRejected({ outcomes, level }: Evidence, test: Test): numb
     // This ends, because a large enough parameter explains even an attack with no errors.
     let high = low + 1;
     while (rejects(high)) [low, high] = [high, 2 * high];
-    while (high - low > TOLERANCE) {
-      const middle = (low + high) / 2;
-      if (rejects(middle)) low = middle;
-      else high = middle;
-    }
+    [low] = bisect(rejects, [low, high], { tolerance: TOLERANCE });
   }
   return low;
 }

@@ -26,7 +26,11 @@ const NOISE = { relative: 0.02, absolute: 1e-9 };
 /** The secant steps that `near` takes before it gives up on a good start. */
 const LOCAL_STEPS = 8;
 
-/** A root finder that returns only points it has evaluated and found within the budget. */
+/**
+ * A root finder that returns only points it has evaluated and found within the budget. It does not
+ * use `bisect`, which sees only a side: a probe here can take seconds and run off the main thread,
+ * and its value picks the next point, ends the search, and shows a metric that is not monotone.
+ */
 export class Search {
   /** Of log metric against position, between the last two probes. */
   slope = NaN;

@@ -70,7 +70,10 @@ export function logGrid(low: number, high: number, count: number): number[] {
   );
 }
 
-/** Golden-section search that keeps the best point seen, so it never ends on one ruled out. */
+/**
+ * Golden-section search, since a peak has no sign to bisect on. It keeps the best point seen, so it
+ * never ends on one ruled out.
+ */
 function refine(f: (sigma: number) => number, low: number, best: number, high: number): number {
   let top = f(best);
   while (high - low > 1e-9 * best) {

@@ -1,5 +1,6 @@
 // What subjects do at a given noise scale.
 import { checkNumber, checkOptions } from '../../base/errors';
+import { bisect } from '../../base/numerics/bisection';
 import { normalCdf, normalDensity, normalMassBetween } from '../../base/numerics/distributions';
 import {
   checkSigma,
@@ -40,13 +41,8 @@ function integral(f: (z: number) => number, low: number, high: number): number {
 /** The point at which `shares` changes its answer, to the precision of a double. */
 function switchPoint(shares: (z: number) => boolean, low: number, high: number): number {
   const atLow = shares(low);
-  for (let halving = 0; halving < 200; halving++) {
-    const middle = (low + high) / 2;
-    if (middle === low || middle === high) break;
-    if (shares(middle) === atLow) low = middle;
-    else high = middle;
-  }
-  return high;
+  // A switch at 0 would otherwise be followed through a thousand powers of two.
+  return bisect((z) => shares(z) === atLow, [low, high], { maxHalvings: 200 })[1];
 }
 
 /** Compares the two choices at each concern, knowing nothing of the utility's form. */

@@ -1,4 +1,5 @@
 // b-min-sep sampling with banded noise (Dong and Ganesh 2026, arXiv:2602.09338).
+import { bisect } from '../../../base/numerics/bisection';
 import { bandCount, type ResolvedStrategy, sensitivityOf, toeplitzColumn } from '../../strategies';
 import { digest } from '../cache';
 import type { Query } from '../kind';
@@ -45,12 +46,10 @@ function tiltedJoin(
   const reward = (tilt * (1 + tilt) * bands.reduce((sum, c) => sum + c * c, 0)) / (2 * sigma ** 2);
   const bySkip = (join: number): number => (join === p ? 0 : Math.log1p((join - p) / (1 - join)));
   const byJoin = (join: number): number => (reward - Math.log(join / p)) / b;
-  let [join, high] = [p, Math.max(p, 1 - 1e-6)];
-  for (let halvings = 0; tilt > 0 && halvings < 40; halvings++) {
-    const middle = Math.min(high, Math.max(join, Math.sqrt(join) * Math.sqrt(high)));
-    if (bySkip(middle) < byJoin(middle)) join = middle;
-    else high = middle;
-  }
+  const [join] = bisect((at) => bySkip(at) < byJoin(at), [p, Math.max(p, 1 - 1e-6)], {
+    maxHalvings: tilt > 0 ? 40 : 0,
+    midpoint: (low, high) => Math.sqrt(low) * Math.sqrt(high),
+  });
   const warmStart = Math.log1p((b - 1) * join) - Math.log1p((b - 1) * p);
   return { join, cumulant: (steps + b - 1) * Math.max(bySkip(join), byJoin(join)) + warmStart };
 }

@@ -1,4 +1,5 @@
 // Upper confidence bounds from Monte Carlo: a whole distribution, or the answer to a single query.
+import { bisect } from '../../../base/numerics/bisection';
 import { addon } from '../addon';
 import type { Query } from '../kind';
 import type { MassesPair } from '../mechanism';
@@ -47,14 +48,10 @@ export function queryHistogram(): LossHistogram {
 
 /** The least j at which `holds`, given that it holds from there on; Infinity if at none below 2^52. */
 export function firstIndex(holds: (j: number) => boolean): number {
-  let [low, high] = [-1, 1];
+  let high = 1;
   for (; !holds(high); high *= 2) if (high >= 2 ** 52) return Infinity;
-  while (high - low > 1) {
-    const middle = Math.floor((low + high) / 2);
-    if (holds(middle)) high = middle;
-    else low = middle;
-  }
-  return high;
+  const midpoint = (a: number, b: number): number => Math.floor((a + b) / 2);
+  return bisect((j) => !holds(j), [-1, high], { midpoint })[1];
 }
 
 /**

@@ -15,7 +15,8 @@ function relativeEntropy(a: number, p: number): number {
 export function upperMean(mean: number, count: number, level: number): number {
   const target = level / count;
   // KL ≥ (p − a)² / 2p puts the start above the root, and KL is convex in p, so Newton's method
-  // stays above it: stopping at any point is safe.
+  // stays above it: stopping at any point is safe. It runs for every cell of a histogram, in a few
+  // steps where a bisection would take fifty.
   let p = Math.min(mean + Math.sqrt(2 * mean * target) + 2 * target, 1 - 2 ** -40);
   if (!(p > mean && relativeEntropy(mean, p) >= target)) return 1;
   for (let iteration = 0; iteration < 100; iteration++) {
