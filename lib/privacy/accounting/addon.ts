@@ -1,6 +1,7 @@
 import { AccountingError } from '../../base/errors';
 import { lazyAddon } from '../../base/addon';
 import type { Masses, Use } from './mechanism';
+import type { Settings } from './settings';
 import type { Job } from './task';
 
 /**
@@ -30,6 +31,19 @@ export interface Grid {
   /** Tilts the composition so that it is sharp near this δ, or near this ε. */
   readonly focusDelta?: number;
   readonly focusEpsilon?: number;
+}
+
+const DEFAULT_STEP = 1e-4;
+
+export function gridOf(settings: Settings): Grid {
+  const { discretization } = settings;
+  return {
+    mode: discretization === 'auto' ? 'auto' : 'fixed',
+    step: discretization === 'auto' ? DEFAULT_STEP : discretization,
+    logTail: settings.logMassTruncationBound,
+    tailMass: settings.tailMassTruncation,
+    maxSize: settings.maxGridSize,
+  };
 }
 
 interface Addon {

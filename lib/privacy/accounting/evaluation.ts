@@ -1,6 +1,6 @@
 import { AccountingError } from '../../base/errors';
 import type { Budget } from '../budget/budget';
-import { addon, composition, type Curve, type Curves, type Grid } from './addon';
+import { addon, composition, type Curve, type Curves, type Grid, gridOf } from './addon';
 import { digest, type Memo, remember } from './cache';
 import { basicBound, gaussianMu, mergeGaussians } from './closed-forms';
 import { keyOf, mergeTerms } from './history';
@@ -11,7 +11,6 @@ import type { Term } from './process-data';
 import type { Settings } from './settings';
 import { perform, type Task } from './task';
 
-const DEFAULT_STEP = 1e-4;
 /** The share of δ that round-off and cut tails may take before a sharper method is tried. */
 const NEGLIGIBLE = 1e-3;
 /** About what one step adds to the round-off allowance of an untilted composition. */
@@ -133,14 +132,9 @@ export class Evaluation {
 
   /** `delta` must be the one that `uses` was made for, since supplied masses depend on it. */
   private curves(uses: Use[], changes: Partial<Grid> = {}, delta?: number): Task<Curves> {
-    const { discretization, logMassTruncationBound, tailMassTruncation, maxGridSize } =
-      this.settings;
     const grid: Grid = {
-      mode: this.rough ? 'rough' : discretization === 'auto' ? 'auto' : 'fixed',
-      step: discretization === 'auto' ? DEFAULT_STEP : discretization,
-      logTail: logMassTruncationBound,
-      tailMass: tailMassTruncation,
-      maxSize: maxGridSize,
+      ...gridOf(this.settings),
+      ...(this.rough && { mode: 'rough' }),
       ...changes,
     };
     const supplied = uses.some(({ mechanism }) => mechanism.type === 'masses');

@@ -1,7 +1,7 @@
 // Balls-in-bins sampling with correlated noise (Choquette-Choo et al. 2024, arXiv:2410.06266).
 import { LRUCache } from 'lru-cache';
 import { outputScales, type ResolvedStrategy, toeplitzColumn } from '../../strategies';
-import { addon as accounting, composition } from '../addon';
+import { addon as accounting, composition, gridOf } from '../addon';
 import { digest } from '../cache';
 import type { Query } from '../kind';
 import type { Settings } from '../settings';
@@ -105,13 +105,7 @@ export function* uniformBound(
         { mechanism: { type: 'allocation', sigma: sigma / Math.sqrt(g - o), steps }, count: 1 },
         { mechanism: { type: 'gaussian', sigma: sigma / Math.sqrt(shared) }, count: 1 },
       ],
-      {
-        mode: settings.discretization === 'auto' ? 'auto' : 'fixed',
-        step: settings.discretization === 'auto' ? 1e-4 : settings.discretization,
-        logTail: settings.logMassTruncationBound,
-        tailMass: settings.tailMassTruncation,
-        maxSize: settings.maxGridSize,
-      },
+      gridOf(settings),
     ),
   );
   return Math.max(

@@ -1,6 +1,6 @@
 // Upper confidence bounds from Monte Carlo: a whole distribution, or the answer to a single query.
 import { bisect } from '../../../base/numerics/bisection';
-import { addon } from '../addon';
+import { addon, gridOf } from '../addon';
 import type { Query } from '../kind';
 import type { MassesPair } from '../mechanism';
 import type { Settings } from '../settings';
@@ -9,7 +9,6 @@ import { pessimisticMasses, sampleCount, upperMean } from './confidence';
 import { LossHistogram } from './histogram';
 import { type LossModel, sampleLosses } from './sampling';
 
-const DEFAULT_STEP = 1e-4;
 /** A loss is below −40 with probability under e^−40. */
 const LEAST_LOSS = -40;
 
@@ -26,9 +25,9 @@ export function* confidenceBand(
   settings: Settings,
   delta: number | undefined,
 ): Task<MassesPair> {
-  const { discretization, seed, mcFailureProbability } = settings;
-  const step = discretization === 'auto' ? DEFAULT_STEP : discretization;
-  const reach = Math.min(2 ** 19, Math.floor((settings.maxGridSize - 1) / 2));
+  const { seed, mcFailureProbability } = settings;
+  const { step, maxSize } = gridOf(settings);
+  const reach = Math.min(2 ** 19, Math.floor((maxSize - 1) / 2));
   const [remove, add] = [0, 1].map(() => ({
     histogram: new LossHistogram(step, reach, LEAST_LOSS),
     tilt: 0,
