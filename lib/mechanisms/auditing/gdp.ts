@@ -8,7 +8,7 @@ import {
   normalCdf,
   normalQuantile,
 } from '../../base/numerics/distributions';
-import type { Test } from './inversion';
+import type { HypothesisTest } from './inversion';
 
 const QUANTILES = 2048;
 
@@ -33,7 +33,7 @@ function errorRateAmong(share: number, mu: number): number {
  * is Beta(r + 1, m − r). Given that share the r guesses are independent, so the p-value is a mean of
  * binomial CDFs over quantiles of the share, and no Chernoff bound is needed.
  */
-export const orderStatisticsTest: Test = ({ canaries, guesses, errors }, level) => {
+export const orderStatisticsTest: HypothesisTest = ({ canaries, guesses, errors }, level) => {
   const shares = new Float64Array(QUANTILES);
   return (mu) => {
     if (mu === 0 || guesses === canaries) {
@@ -61,7 +61,7 @@ export const orderStatisticsTest: Test = ({ canaries, guesses, errors }, level) 
  * right guesses had probability `level`, the trade-off curve would force so much probability onto
  * fewer right guesses that the total would be impossible.
  */
-export const tradeOffTest: Test =
+export const tradeOffTest: HypothesisTest =
   ({ canaries, guesses, errors }, level) =>
   (mu) => {
     let right = (level * (guesses - errors)) / canaries;

@@ -2,12 +2,12 @@ import { bisect } from '../../base/numerics/bisection';
 import type { Evidence, Outcome } from './guesses';
 
 /** For one outcome and level: whether a privacy parameter is rejected as too small. */
-export type Test = (outcome: Outcome, level: number) => (parameter: number) => boolean;
+export type HypothesisTest = (outcome: Outcome, level: number) => (parameter: number) => boolean;
 
 const TOLERANCE = 1e-4;
 
 /** The largest parameter that any outcome rejects, or 0. It rounds down, to a rejected value. */
-export function largestRejected({ outcomes, level }: Evidence, test: Test): number {
+export function largestRejected({ outcomes, level }: Evidence, test: HypothesisTest): number {
   let low = 0;
   for (const outcome of outcomes) {
     const rejects = test(outcome, level);

@@ -1,6 +1,6 @@
 import { AccountingError } from '../../base/errors';
 import { lazyAddon } from '../../base/addon';
-import type { Masses, Use } from './mechanism';
+import type { Masses, MechanismUse } from './mechanism';
 import type { Settings } from './settings';
 import type { Job } from './task';
 
@@ -47,8 +47,11 @@ export function gridOf(settings: Settings): Grid {
 }
 
 interface Addon {
-  compose(uses: readonly Use[], grid: Grid): Curves;
-  composeAsync(uses: readonly Use[], grid: Grid): { result: Promise<Curves>; cancel(): void };
+  compose(uses: readonly MechanismUse[], grid: Grid): Curves;
+  composeAsync(
+    uses: readonly MechanismUse[],
+    grid: Grid,
+  ): { result: Promise<Curves>; cancel(): void };
   epsilonAt(curve: Curve, delta: number): number;
   deltaAt(curve: Curve, epsilon: number): number;
   betaAt(curves: Curves, alpha: number): number;
@@ -63,7 +66,7 @@ function refuse(cause: unknown): never {
   throw new AccountingError((cause as Error).message, { cause });
 }
 
-export function composition(uses: readonly Use[], grid: Grid): Job<Curves> {
+export function composition(uses: readonly MechanismUse[], grid: Grid): Job<Curves> {
   const { compose, composeAsync } = addon();
   return {
     sync() {

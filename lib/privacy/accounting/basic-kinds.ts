@@ -7,7 +7,7 @@ import {
 } from '../../base/errors';
 import type { FixedCost } from '../budget/fixed-cost';
 import type { Fields, Kinds } from './kind';
-import type { Mechanism, Use } from './mechanism';
+import type { Mechanism, MechanismUse } from './mechanism';
 import type { BasicData, ProcessData, Term } from './process-data';
 
 /** Noise below this multiple of the sensitivity is priced as none: ε would be in the millions. */
@@ -32,16 +32,16 @@ export function fixedCostOf(data: ProcessData): FixedCost | undefined {
   }
 }
 
-export function once(mechanism: Mechanism, cost?: FixedCost): Use[] {
+export function once(mechanism: Mechanism, cost?: FixedCost): MechanismUse[] {
   return [{ mechanism, count: 1, cost }];
 }
 
-function lowerEpsDelta(data: Extract<BasicData, { kind: 'epsDelta' }>): Use[] {
+function lowerEpsDelta(data: Extract<BasicData, { kind: 'epsDelta' }>): MechanismUse[] {
   return once({ type: 'epsDelta', epsilon: data.epsilon, delta: data.delta }, fixedCostOf(data));
 }
 
 /** A mechanism that gives the record away with the given probability, and otherwise nothing. */
-export function exposure(probability: number): Use[] {
+export function exposure(probability: number): MechanismUse[] {
   return lowerEpsDelta({ kind: 'epsDelta', epsilon: 0, delta: probability });
 }
 

@@ -1,7 +1,7 @@
 import { checkChoice, checkInteger, checkNumber, ConfigurationError } from '../../base/errors';
 import { exposure, LEAST_NOISE, once } from './basic-kinds';
 import type { Kinds } from './kind';
-import type { Use } from './mechanism';
+import type { MechanismUse } from './mechanism';
 import type { DpsgdData, ProcessData, Release, Sampled } from './process-data';
 
 const MAX_TRIALS = 10_000;
@@ -35,12 +35,12 @@ function effectiveNoise(release: Release): number {
   return (effectiveNoise(release.inner) ** -2 + release.groups / (4 * countNoise ** 2)) ** -0.5;
 }
 
-function gaussian(sigma: number, count = 1): Use[] {
+function gaussian(sigma: number, count = 1): MechanismUse[] {
   return sigma < LEAST_NOISE ? exposure(1) : [{ mechanism: { type: 'gaussian', sigma }, count }];
 }
 
 /** A release that holds the record a Binomial(trials, sampleRate) number of times. */
-function binomialMixture({ inner, sampleRate: rate }: Sampled, trials: number): Use[] {
+function binomialMixture({ inner, sampleRate: rate }: Sampled, trials: number): MechanismUse[] {
   const sigma = effectiveNoise(inner);
   if (rate === 0) return [];
   if (rate === 1) return gaussian(sigma / trials);
@@ -153,7 +153,7 @@ export const dpsgdKinds: Kinds<DpsgdData> = {
       if (k === 0) return [];
       const sigma = effectiveNoise(inner);
       if (sigma < LEAST_ALLOCATION_NOISE) return gaussian(sigma, k);
-      const blocks = (steps: number, count: number): Use[] => {
+      const blocks = (steps: number, count: number): MechanismUse[] => {
         if (count === 0) return [];
         if (steps === 1) return gaussian(sigma, count);
         return [{ mechanism: { type: 'allocation', sigma, steps }, count }];

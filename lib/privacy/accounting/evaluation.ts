@@ -6,7 +6,7 @@ import { basicBound, gaussianMu, mergeGaussians } from './closed-forms';
 import { keyOf, mergeTerms } from './history';
 import type { Query } from './kind';
 import { kindOf } from './kinds';
-import type { Use } from './mechanism';
+import type { MechanismUse } from './mechanism';
 import type { Term } from './process-data';
 import type { Settings } from './settings';
 import { perform, type Task } from './task';
@@ -112,9 +112,9 @@ export class Evaluation {
     );
   }
 
-  private *uses(delta?: number): Task<Use[]> {
+  private *uses(delta?: number): Task<MechanismUse[]> {
     const share = delta === undefined ? undefined : delta / this.steps;
-    const uses: Use[] = [];
+    const uses: MechanismUse[] = [];
     for (const { process, count } of this.terms) {
       const kind = kindOf(process);
       const supply = kind.supply?.(process, this.settings, share);
@@ -131,7 +131,7 @@ export class Evaluation {
   }
 
   /** `delta` must be the one that `uses` was made for, since supplied masses depend on it. */
-  private curves(uses: Use[], changes: Partial<Grid> = {}, delta?: number): Task<Curves> {
+  private curves(uses: MechanismUse[], changes: Partial<Grid> = {}, delta?: number): Task<Curves> {
     const grid: Grid = {
       ...gridOf(this.settings),
       ...(this.rough && { mode: 'rough' }),
@@ -218,10 +218,10 @@ export class Evaluation {
  * A cut for the tails of one step at which all the steps together lose at most `mass`, and usually
  * a thousand times less. Deeper is not always better: a far tail limits what a tilt can gain.
  */
-function logTailFor(uses: readonly Use[], mass: number): number {
+function logTailFor(uses: readonly MechanismUse[], mass: number): number {
   return Math.max(LEAST_LOG_TAIL, Math.min(-10, Math.floor(Math.log(mass / countOf(uses)))));
 }
 
-function countOf(uses: readonly Use[]): number {
+function countOf(uses: readonly MechanismUse[]): number {
   return uses.reduce((sum, { count }) => sum + count, 0);
 }

@@ -1,4 +1,4 @@
-import type { MassesPair, Use } from './mechanism';
+import type { MassesPair, MechanismUse } from './mechanism';
 import type { ProcessData, Term } from './process-data';
 import type { Settings } from './settings';
 import type { Task } from './task';
@@ -40,7 +40,7 @@ export interface Kind<Data> {
   supply?(data: Data, settings: Settings, delta: number | undefined): Task<MassesPair> | undefined;
 
   /** The addon's mechanisms whose composition dominates this process. */
-  lower?(data: Data): readonly Use[];
+  lower?(data: Data): readonly MechanismUse[];
 
   /**
    * Whether `answer` and `supply` are wrong with probability up to `settings.mcFailureProbability`.

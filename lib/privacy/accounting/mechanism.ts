@@ -29,7 +29,7 @@ export type Mechanism =
   | ({ type: 'masses' } & MassesPair);
 
 /** `count` independent uses of a mechanism. */
-export interface Use {
+export interface MechanismUse {
   readonly mechanism: Mechanism;
   readonly count: number;
   /** Of one use, where the mechanism has one (ε, δ). The addon does not read it. */

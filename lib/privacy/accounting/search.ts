@@ -13,7 +13,7 @@ export interface Probe {
 type Ends = readonly [Probe, Probe];
 type Evaluate = (param: number) => Task<Probe>;
 
-interface Rules {
+interface SearchOptions {
   readonly integer: boolean;
   readonly tolerance: number;
   readonly maxIterations: number;
@@ -39,12 +39,12 @@ export class Search {
 
   constructor(
     private readonly budget: Budget,
-    private readonly rules: Rules,
+    private readonly options: SearchOptions,
   ) {}
 
   /** Whether the search could end on this probe. */
   mayReturn(probe: Probe): boolean {
-    return this.rules.integer ? this.isSafe(probe) : this.isClose(probe);
+    return this.options.integer ? this.isSafe(probe) : this.isClose(probe);
   }
 
   /** Narrows a bracket with one safe and one unsafe end. */
@@ -61,7 +61,7 @@ export class Search {
       widths.push(Math.abs(a - b));
       // A secant step is taken only while the bracket keeps halving, which bounds the worst case.
       const stalled = widths.at(-1)! > (widths.at(-4) ?? Infinity) / 2;
-      const secant = this.rules.bisect || stalled ? NaN : this.secantFrom(latest);
+      const secant = this.options.bisect || stalled ? NaN : this.secantFrom(latest);
       const position = (secant - a) * (secant - b) < 0 ? secant : a / 2 + b / 2;
       const param = this.paramAt(position, safe.param, unsafe.param);
       if (param === safe.param || param === unsafe.param) {
@@ -71,10 +71,10 @@ export class Search {
           ends,
         );
       }
-      if (this.iterations++ >= this.rules.maxIterations) {
+      if (this.iterations++ >= this.options.maxIterations) {
         const seen = this.spell([safe, unsafe]);
         this.fail(
-          `it did not converge in ${this.rules.maxIterations} iterations (last ${seen}). Raise maxIterations or tolerance`,
+          `it did not converge in ${this.options.maxIterations} iterations (last ${seen}). Raise maxIterations or tolerance`,
           ends,
         );
       }
@@ -94,7 +94,7 @@ export class Search {
     let param = start;
     for (let step = 0; step < LOCAL_STEPS; step++) {
       if (!(param >= ends[0].param && param <= ends[1].param) || param === previous?.param) break;
-      if (this.iterations++ >= this.rules.maxIterations) break;
+      if (this.iterations++ >= this.options.maxIterations) break;
       const latest: Probe = yield* evaluate(param);
       if (this.isSafe(latest)) safe = latest;
       else unsafe = latest;
@@ -102,7 +102,7 @@ export class Search {
       if (previous) this.slope = this.slopeBetween(previous, latest);
       previous = latest;
       const next = this.fromPosition(this.secantFrom(latest));
-      if (!this.rules.integer) param = next;
+      if (!this.options.integer) param = next;
       else if (Math.round(next) !== param) param = Math.round(next);
       else param += this.isSafe(latest) ? towardsUnsafe : -towardsUnsafe;
     }
@@ -115,14 +115,14 @@ export class Search {
 
   private isClose(probe: Probe): boolean {
     const limit = limitOf(this.budget);
-    return this.isSafe(probe) && Math.abs(probe.value - limit) <= this.rules.tolerance * limit;
+    return this.isSafe(probe) && Math.abs(probe.value - limit) <= this.options.tolerance * limit;
   }
 
   private isDone(safe: Probe, unsafe: Probe | undefined): boolean {
     const gap = Math.abs(safe.param - (unsafe?.param ?? Infinity));
-    if (this.rules.integer) return gap === 1;
+    if (this.options.integer) return gap === 1;
     // A limit of 0 is met exactly over a whole interval, so the tolerance applies to its edge.
-    if (limitOf(this.budget) === 0) return gap <= this.rules.tolerance * Math.abs(safe.param);
+    if (limitOf(this.budget) === 0) return gap <= this.options.tolerance * Math.abs(safe.param);
     return this.isClose(safe);
   }
 
@@ -137,7 +137,7 @@ export class Search {
   private paramAt(position: number, a: number, b: number): number {
     const param = this.fromPosition(position);
     const [low, high] = [Math.min(a, b), Math.max(a, b)];
-    if (this.rules.integer) return Math.min(Math.max(Math.round(param), low + 1), high - 1);
+    if (this.options.integer) return Math.min(Math.max(Math.round(param), low + 1), high - 1);
     return Math.min(Math.max(param, low), high);
   }
 
@@ -147,7 +147,7 @@ export class Search {
 
   /** Aims at the middle of the tolerance, so that a small miss to either side still ends the search. */
   private secantFrom({ param, value }: Probe): number {
-    const margin = this.rules.integer ? 0 : this.rules.tolerance / 2;
+    const margin = this.options.integer ? 0 : this.options.tolerance / 2;
     const aim = limitOf(this.budget) * (isFloor(this.budget) ? 1 + margin : 1 - margin);
     return this.position(param) + Math.log(aim / value) / this.slope;
   }
@@ -165,7 +165,7 @@ export class Search {
   private checkMonotone(probe: Probe, bracket: Ends, ends: Ends): void {
     if (probe.refusal) return;
     // Estimates are noisy, so they are held only to the range of the two ends.
-    const values = (this.rules.bisect ? ends : bracket).map(({ value }) => value);
+    const values = (this.options.bisect ? ends : bracket).map(({ value }) => value);
     const low = Math.min(...values) * (1 - NOISE.relative) - NOISE.absolute;
     const high = Math.max(...values) * (1 + NOISE.relative) + NOISE.absolute;
     if (probe.value >= low && probe.value <= high) return;

@@ -18,7 +18,7 @@ import {
   type QueryRequest,
   scheduleOf,
   type ScheduleRequest,
-  subjectOf,
+  releaseOf,
 } from './requests';
 import { findEntry, type Reservation, reserve, storeAnswer } from './reservation';
 import { allDatasets, updateEntry } from './rows';
@@ -74,7 +74,7 @@ export class Ledger {
   /** Charges for a mechanism that you will run, or for a query that `release` will answer later. */
   reserve(request: MechanismRequest | QueryRequest): Receipt {
     checkOptions('reserve', request, [...ABOUT, 'mechanism', 'delta', 'query']);
-    return receiptOf(reserve(this.#store, checkAbout(request), subjectOf(request)));
+    return receiptOf(reserve(this.#store, checkAbout(request), releaseOf(request)));
   }
 
   /** Charges for a fixed list of releases at once, by composing their loss distributions. */
@@ -88,8 +88,8 @@ export class Ledger {
     checkOptions('release', request, [...ABOUT, 'query']);
     checkRows(rows);
     const store = this.#store;
-    const subject = subjectOf({ query: request.query ?? null });
-    const { row, repeated, table } = reserveQuery(store, checkAbout(request), subject, rows);
+    const release = releaseOf({ query: request.query ?? null });
+    const { row, repeated, table } = reserveQuery(store, checkAbout(request), release, rows);
     if (row.answer === null) {
       const answer = answerQuery(JSON.parse(row.request), JSON.parse(row.noise!), table!, key());
       // The first answer to be committed wins, and callers only ever get what is read back. One

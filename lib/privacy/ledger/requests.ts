@@ -37,16 +37,16 @@ export interface ScheduleRequest extends About {
   releases: readonly ({ id: string } & ({ query: QueryJSON } | { mechanism: DpProcess }))[];
 }
 
-export interface Built {
+export interface CalibratedRelease {
   readonly process: DpProcess;
   readonly noise?: Noise;
 }
 
 /** `build` and `price` may be slow, so a repeated request calls neither. */
-export interface Subject {
+export interface Release {
   readonly kind: EntryRow['kind'];
   readonly request: string;
-  build(): Built;
+  build(): CalibratedRelease;
   price(process: DpProcess): Amount;
 }
 
@@ -59,11 +59,11 @@ export function checkAbout(given: About): About {
   return Object.fromEntries(fields);
 }
 
-export function subjectOf(given: {
+export function releaseOf(given: {
   query?: unknown;
   mechanism?: unknown;
   delta?: number;
-}): Subject {
+}): Release {
   const { delta } = given;
   if ((given.query === undefined) === (given.mechanism === undefined)) {
     throw new ConfigurationError('A release needs either a query or a mechanism, and not both.');
@@ -90,12 +90,12 @@ export function subjectOf(given: {
   };
 }
 
-export interface Member extends Subject, Built {
+export interface ScheduledRelease extends Release, CalibratedRelease {
   readonly id: string;
 }
 
-/** The schedule as one subject. `members` are calibrated once, when first asked for. */
-export function scheduleOf(given: ScheduleRequest): Subject & { members(): Member[] } {
+/** The schedule as one release. `members` are calibrated once, when first asked for. */
+export function scheduleOf(given: ScheduleRequest): Release & { members(): ScheduledRelease[] } {
   const { releases } = given;
   const delta = checkNumber('delta', given.delta, { min: 0, below: 1 });
   if (!Array.isArray(releases) || releases.length === 0 || releases.length > MAX_SCHEDULED) {
@@ -110,12 +110,12 @@ export function scheduleOf(given: ScheduleRequest): Subject & { members(): Membe
     if (ids.has(id))
       throw new ConfigurationError(`The schedule uses the id ${describe(id)} twice.`);
     ids.add(id);
-    return { id, ...subjectOf(release) };
+    return { id, ...releaseOf(release) };
   });
 
   // A schedule is mostly one query over and over.
-  const built = new Map<string, Built>();
-  const members = (): Member[] =>
+  const built = new Map<string, CalibratedRelease>();
+  const members = (): ScheduledRelease[] =>
     declared.map((member) => {
       if (!built.has(member.request)) built.set(member.request, member.build());
       return { ...member, ...built.get(member.request)! };

@@ -2,7 +2,7 @@
 import { ConfigurationError, describe } from '../../base/errors';
 import { Amount } from '../budget/amount';
 import { datasetFor, findDataset, spentAfter } from './budgets';
-import type { About, Built, Member, Subject } from './requests';
+import type { About, CalibratedRelease, ScheduledRelease, Release } from './requests';
 import { appendEntry, findEntry, nextSequence, updateEntry } from './rows';
 import type { EntryRow } from './schema';
 import type { Store } from './store';
@@ -13,11 +13,11 @@ export interface Reservation {
   readonly repeated: boolean;
 }
 
-type Priced = Pick<Subject, 'kind' | 'request'> & Built & { cost: Amount };
+type PricedRelease = Pick<Release, 'kind' | 'request'> & CalibratedRelease & { cost: Amount };
 
 export { findEntry };
 
-function insert(store: Store, about: About, priced: Priced, schedule?: string): EntryRow {
+function insert(store: Store, about: About, priced: PricedRelease, schedule?: string): EntryRow {
   const { kind, request, process, noise, cost } = priced;
   const dataset = datasetFor(store, about);
   const spent = spentAfter(dataset, about.id, cost);
@@ -54,7 +54,7 @@ function refuse(id: string, difference: string): never {
   );
 }
 
-export function checkSame(row: EntryRow, about: About, subject: Subject): void {
+export function checkSame(row: EntryRow, about: About, release: Release): void {
   // A scheduled release learns its version when it is made.
   for (const name of ['dataset', 'unit', 'purpose', 'version'] as const) {
     if (row[name] !== null && row[name] !== about[name]) {
@@ -63,27 +63,27 @@ export function checkSame(row: EntryRow, about: About, subject: Subject): void {
   }
   // A scheduled mechanism was charged at the schedule's δ, so the request's own plays no part.
   const same =
-    row.kind === 'mechanism' && subject.kind === 'mechanism' && row.schedule !== null
-      ? row.process === JSON.stringify(subject.build().process)
-      : row.kind === subject.kind && row.request === subject.request;
+    row.kind === 'mechanism' && release.kind === 'mechanism' && row.schedule !== null
+      ? row.process === JSON.stringify(release.build().process)
+      : row.kind === release.kind && row.request === release.request;
   if (!same) refuse(row.id, `a different ${row.kind}`);
 }
 
-function price(subject: Subject): Priced {
-  const built = subject.build();
+function price(release: Release): PricedRelease {
+  const built = release.build();
   return {
-    kind: subject.kind,
-    request: subject.request,
+    kind: release.kind,
+    request: release.request,
     ...built,
-    cost: subject.price(built.process),
+    cost: release.price(built.process),
   };
 }
 
-/** Charges for `subject` unless its id is known. A schedule's `members` are entered at no cost. */
+/** Charges for `release` unless its id is known. A schedule's `members` are entered at no cost. */
 export function reserve(
   store: Store,
   about: About,
-  subject: Subject & { members?(): Member[] },
+  release: Release & { members?(): ScheduledRelease[] },
 ): Reservation {
   const isKnown = store.read(() => {
     datasetFor(store, about);
@@ -91,17 +91,17 @@ export function reserve(
   });
   // Entries are never deleted, so an id that is known here is still known under the lock. Pricing
   // can take seconds, and is done before the lock is taken.
-  const priced = isKnown ? undefined : price(subject);
+  const priced = isKnown ? undefined : price(release);
   return store.write(() => {
     const known = findEntry(store, about.id);
     if (known) {
-      checkSame(known, about, subject);
+      checkSame(known, about, release);
       if (known.state !== 'scheduled') return { row: known, repeated: true };
       const row = updateEntry(store, known, { state: 'reserved', version: about.version });
       return { row, repeated: false };
     }
     const row = insert(store, about, priced!);
-    for (const member of subject.members?.() ?? []) {
+    for (const member of release.members?.() ?? []) {
       if (findEntry(store, member.id)) refuse(member.id, 'no part in this schedule');
       insert(store, { ...about, id: member.id }, { ...member, cost: Amount.ZERO }, about.id);
     }
@@ -132,7 +132,7 @@ export interface Start {
 export function reserveRun(
   store: Store,
   about: About,
-  subject: Subject,
+  release: Release,
   { binding, resumed }: Start,
 ): EntryRow {
   return store.write(() => {
@@ -145,10 +145,10 @@ export function reserveRun(
     }
     const paid = resumed && starts.findLast((start) => start.binding === binding);
     if (paid) {
-      checkSame(paid, about, subject);
+      checkSame(paid, about, release);
       return paid;
     }
-    const { row, repeated } = reserve(store, { ...about, id }, subject);
+    const { row, repeated } = reserve(store, { ...about, id }, release);
     if (repeated) refuse(id, 'no training run');
     return updateEntry(store, row, { run: about.id, binding });
   });

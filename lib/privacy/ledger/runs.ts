@@ -6,7 +6,7 @@ import type { Cost } from '../budget/cost';
 import { datasetFor } from './budgets';
 import { Ledger, storeOf } from './ledger';
 import { priceOfBound } from './price';
-import { ABOUT, type About, checkAbout, subjectOf } from './requests';
+import { ABOUT, type About, checkAbout, releaseOf as subjectOf } from './requests';
 import { findEntry, reserveRun, type Start } from './reservation';
 import type { EntryRow } from './schema';
 

@@ -1,7 +1,7 @@
 import { bandCount, prefixNorms, type ResolvedStrategy, toeplitzColumn } from './matrix';
 import type { Participation } from './participation';
 
-type Pattern = Required<Omit<Participation, 'steps'>>;
+type ParticipationBounds = Required<Omit<Participation, 'steps'>>;
 
 /** Bounds that read all of X = CᵀC are used while they take at most this many operations. */
 const GRAM_WORK = 2 ** 28;
@@ -22,7 +22,10 @@ export function largestColumnNorm(strategy: ResolvedStrategy): number {
 }
 
 /** The largest sum of |values| over the steps of one allowed pattern. */
-function bestPattern(values: Float64Array, { minSep, maxParticipations }: Pattern): number {
+function bestPattern(
+  values: Float64Array,
+  { minSep, maxParticipations }: ParticipationBounds,
+): number {
   const n = values.length;
   let [fewer, best] = [new Float64Array(n + 1), new Float64Array(n + 1)];
   for (let count = 0; count < maxParticipations; count++) {
@@ -38,7 +41,10 @@ function bestPattern(values: Float64Array, { minSep, maxParticipations }: Patter
  * ‖C·x‖² for the earliest pattern x, which is the worst when the coefficients are non-negative and
  * never increase (Kalinin and Lampert 2024).
  */
-function earliestPattern(column: Float64Array, { minSep, maxParticipations }: Pattern): number {
+function earliestPattern(
+  column: Float64Array,
+  { minSep, maxParticipations }: ParticipationBounds,
+): number {
   const sums = Float64Array.from(column);
   for (let t = minSep; t < sums.length; t++) sums[t] += sums[t - minSep];
   const span = minSep * maxParticipations;
@@ -75,7 +81,11 @@ function* gramRows(column: Float64Array, normalized: boolean): Generator<[number
  * m·minSep later. So each of its terms of X is at most the largest |X| that is as late and as far
  * from the diagonal. Exact when X is non-negative and falls both along and away from the diagonal.
  */
-function gramEnvelope(column: Float64Array, normalized: boolean, pattern: Pattern): number {
+function gramEnvelope(
+  column: Float64Array,
+  normalized: boolean,
+  pattern: ParticipationBounds,
+): number {
   const { minSep, maxParticipations } = pattern;
   const largest = new Float64Array(column.length);
   let total = 0;
@@ -94,7 +104,7 @@ function gramEnvelope(column: Float64Array, normalized: boolean, pattern: Patter
 }
 
 /** The two-stage bound of Choquette-Choo et al. 2023: the best pattern of each row, then of rows. */
-function twoStage(column: Float64Array, normalized: boolean, pattern: Pattern): number {
+function twoStage(column: Float64Array, normalized: boolean, pattern: ParticipationBounds): number {
   const rows = new Float64Array(column.length);
   for (const [i, row] of gramRows(column, normalized)) rows[i] = bestPattern(row, pattern);
   return bestPattern(rows, pattern);
@@ -104,7 +114,10 @@ function twoStage(column: Float64Array, normalized: boolean, pattern: Pattern): 
  * For unit columns, by Cauchy-Schwarz: a column meets the one g steps later only from its entry g
  * on, so |X| is at most the norm of that tail, which is largest for the first column.
  */
-function tailBound(column: Float64Array, { minSep, maxParticipations }: Pattern): number {
+function tailBound(
+  column: Float64Array,
+  { minSep, maxParticipations }: ParticipationBounds,
+): number {
   const tails = prefixNorms(column.slice().reverse()).reverse();
   let total = maxParticipations;
   for (let m = 1; m < maxParticipations; m++) {
@@ -113,7 +126,7 @@ function tailBound(column: Float64Array, { minSep, maxParticipations }: Pattern)
   return total;
 }
 
-function squaredSensitivity(strategy: ResolvedStrategy, pattern: Pattern): number {
+function squaredSensitivity(strategy: ResolvedStrategy, pattern: ParticipationBounds): number {
   const { steps, normalized } = strategy;
   const { minSep, maxParticipations } = pattern;
   const column = toeplitzColumn(strategy);
@@ -144,7 +157,7 @@ const known = new WeakMap<ResolvedStrategy, Map<string, number>>();
  * rule tests the coefficients themselves, so it holds wherever they came from. `pattern` must
  * have passed `checkParticipation`.
  */
-export function sensitivityOf(strategy: ResolvedStrategy, pattern: Pattern): number {
+export function sensitivityOf(strategy: ResolvedStrategy, pattern: ParticipationBounds): number {
   const values = known.get(strategy) ?? new Map<string, number>();
   const key = `${pattern.minSep} ${pattern.maxParticipations}`;
   const value =

@@ -4,7 +4,7 @@ import Sqlite from 'better-sqlite3';
 import { processFromJSON } from '../../../lib/accounting';
 import { count, FormatError, openLedger, StorageError } from '../../../lib/ledger';
 import { storeOf } from '../../../lib/privacy/ledger/ledger';
-import { subjectOf } from '../../../lib/privacy/ledger/requests';
+import { releaseOf } from '../../../lib/privacy/ledger/requests';
 import { reserveRun } from '../../../lib/privacy/ledger/reservation';
 import * as rows from '../../../lib/privacy/ledger/rows';
 import { about, copyOf, fixture } from './scratch';
@@ -44,7 +44,7 @@ describe.each(['runs-v1', 'runs-v2'])('%s', (name) => {
     const [{ answer }, { binding, process }] = [stored.get('held')!, stored.get('model')!];
     const ledger = openLedger(path);
     expect(ledger.heldAnswer('held')).toEqual(JSON.parse(answer));
-    const subject = subjectOf({ mechanism: processFromJSON(process), delta: 1e-6 });
+    const subject = releaseOf({ mechanism: processFromJSON(process), delta: 1e-6 });
     const start = (resumed: boolean) =>
       reserveRun(storeOf(ledger), { id: 'model', ...about }, subject, { binding, resumed }).id;
     expect([start(true), start(false), start(true)]).toEqual(['model', 'model#3', 'model#3']);

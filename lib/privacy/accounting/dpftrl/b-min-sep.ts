@@ -8,7 +8,7 @@ import type { Task } from '../task';
 import { addon } from './addon';
 import { gaussianAnswer } from './bounds';
 import type { LossModel } from './sampling';
-import { pilot, sampledAnswer, type Tiltable } from './tilting';
+import { pilot, sampledAnswer, type TiltableMechanism } from './tilting';
 
 export interface MinSepModel extends LossModel {
   /** The first entries of the first column of |C|. */
@@ -76,7 +76,7 @@ export function minSepModel(strategy: ResolvedStrategy, participationRate: numbe
   return model;
 }
 
-export function tiltableMinSep(model: MinSepModel, sigma: number): Tiltable {
+export function tiltableMinSep(model: MinSepModel, sigma: number): TiltableMechanism {
   const { bands, participationRate: rate, dimension: steps } = model;
   // ‖C‖² and ‖C·1‖², row by row. With the warm start, the record is in every step at the same rate.
   let [rowSum, rowSquares, squares, squaredSums] = [0, 0, 0, 0];

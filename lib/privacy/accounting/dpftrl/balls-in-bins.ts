@@ -9,7 +9,7 @@ import { perform, type Task } from '../task';
 import { addon } from './addon';
 import { gaussianAnswer } from './bounds';
 import type { LossModel } from './sampling';
-import { MAX_TILT, normalCumulant, pilot, sampledAnswer, type Tiltable } from './tilting';
+import { MAX_TILT, normalCumulant, pilot, sampledAnswer, type TiltableMechanism } from './tilting';
 
 export interface BinModel extends LossModel {
   /** G: entry (i, j) is the inner product of what a record adds in bin i and in bin j. */
@@ -66,7 +66,7 @@ export function binModel(strategy: ResolvedStrategy, bins: number): BinModel {
   return models.get(key)!;
 }
 
-export function tiltableBins(model: BinModel, sigma: number): Tiltable {
+export function tiltableBins(model: BinModel, sigma: number): TiltableMechanism {
   const precision = sigma ** -2;
   const variance = model.largestDiagonal * precision;
   return {

@@ -15,21 +15,21 @@ export interface LossModel {
   sample(...batch: Batch): Promise<void> | void;
 }
 
-export interface Target {
+export interface TiltedHistogram {
   readonly histogram: LossHistogram;
   /** The order of the exponential tilt; 0 is plain sampling. */
   readonly tilt: number;
 }
 
-export interface Request {
+export interface SampleRequest {
   readonly sigma: number;
   readonly seed: number;
   readonly count: number;
   /** A pilot's draws are independent of all others, and it reports no progress. */
   readonly pilot?: boolean;
   /** The two directions share their draws. Their bounds fail by a union, which allows that. */
-  readonly remove?: Target;
-  readonly add?: Target;
+  readonly remove?: TiltedHistogram;
+  readonly add?: TiltedHistogram;
 }
 
 const MANY_SAMPLES = 50_000_000;
@@ -58,7 +58,7 @@ function checkCount(count: number): void {
 }
 
 /** Adds `count` samples to each target's histogram, in an order that no thread count can change. */
-export function* sampleLosses(model: LossModel, request: Request): Task<void> {
+export function* sampleLosses(model: LossModel, request: SampleRequest): Task<void> {
   const { sigma, seed, count, pilot, remove, add } = request;
   checkCount(count);
   const total = Math.ceil(count / BLOCK);

@@ -14,7 +14,7 @@ export interface Normal {
 }
 
 /** A mechanism at one σ, with what is known of its losses before sampling. */
-export interface Tiltable {
+export interface TiltableMechanism {
   readonly model: LossModel;
   readonly sigma: number;
   readonly removeCumulant: Cumulant;
@@ -36,7 +36,7 @@ export function normalCumulant({ mean, variance }: Normal): Cumulant {
   return (tilt) => tilt * (mean + (tilt * variance) / 2);
 }
 
-export function cumulantOf(subject: Tiltable, direction: 'remove' | 'add'): Cumulant {
+export function cumulantOf(subject: TiltableMechanism, direction: 'remove' | 'add'): Cumulant {
   return direction === 'remove' ? subject.removeCumulant : normalCumulant(subject.addEnvelope);
 }
 
@@ -68,7 +68,7 @@ export function* pilot(
 
 /** One direction's answer, tilted towards `epsilon`, which must not depend on the draws. */
 export function* tiltedAnswer(
-  subject: Tiltable,
+  subject: TiltableMechanism,
   direction: 'remove' | 'add',
   epsilon: number,
   query: Query,
@@ -88,12 +88,19 @@ export function* tiltedAnswer(
 }
 
 /** The answer for adding a record, without sampling. */
-export function addBound({ addEnvelope: { mean, variance } }: Tiltable, query: Query): number {
+export function addBound(
+  { addEnvelope: { mean, variance } }: TiltableMechanism,
+  query: Query,
+): number {
   return gaussianAnswer(query, Math.sqrt(variance), Math.max(0, mean - variance / 2));
 }
 
 /** The worse of the two directions. An ε query needs 0 < δ < 1. */
-export function* sampledAnswer(subject: Tiltable, query: Query, settings: Settings): Task<number> {
+export function* sampledAnswer(
+  subject: TiltableMechanism,
+  query: Query,
+  settings: Settings,
+): Task<number> {
   const epsilon =
     query.metric === 'delta'
       ? query.epsilon
