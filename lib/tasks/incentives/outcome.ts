@@ -1,6 +1,6 @@
 import { dpsgd } from '../../privacy/accounting';
 import { checkNumber, checkOptions } from '../../base/errors';
-import { errorOf } from './error';
+import { errorOf } from './squared-error';
 import { checkGame, checkSigma, type Game, GAME_OPTIONS, type GameOptions } from './game';
 import { responseOf } from './response';
 

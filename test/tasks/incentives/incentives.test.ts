@@ -10,7 +10,7 @@ import {
   simulate,
   type Utility,
 } from '../../../lib/incentives';
-import { meanReciprocal } from '../../../lib/tasks/incentives/error';
+import { meanReciprocal } from '../../../lib/tasks/incentives/squared-error';
 
 const game = { subjects: 1000, trust: 'local' } as const;
 
