@@ -76,7 +76,7 @@ async function release(ledger: Ledger, rowsPath: string, flags: Flags): Promise<
   const { parseQuery } = await import('../../privacy/ledger/queries/query.js');
   const { needsRows } = await import('../../privacy/ledger/queries/admission.js');
   const { storeOf } = await import('../../privacy/ledger/ledger.js');
-  const { checkAbout, subjectOf } = await import('../../privacy/ledger/requests.js');
+  const { checkAbout, releaseOf: subjectOf } = await import('../../privacy/ledger/requests.js');
   const { queryRows } = await import('../query-rows.js');
   const { id, dataset, unit, dataVersion: version, purpose } = flags;
   const query = parseQuery(readJson(flags.query));
