@@ -76,12 +76,12 @@ async function release(ledger: Ledger, rowsPath: string, flags: Flags): Promise<
   const { parseQuery } = await import('../../privacy/ledger/queries/query.js');
   const { needsRows } = await import('../../privacy/ledger/queries/admission.js');
   const { storeOf } = await import('../../privacy/ledger/ledger.js');
-  const { checkAbout, releaseOf: subjectOf } = await import('../../privacy/ledger/requests.js');
+  const { checkAbout, releaseOf: releaseOf } = await import('../../privacy/ledger/requests.js');
   const { queryRows } = await import('../query-rows.js');
   const { id, dataset, unit, dataVersion: version, purpose } = flags;
   const query = parseQuery(readJson(flags.query));
   const about = checkAbout({ id, dataset, unit, version, purpose });
-  const unanswered = needsRows(storeOf(ledger), about, subjectOf({ query }));
+  const unanswered = needsRows(storeOf(ledger), about, releaseOf({ query }));
   const rows = unanswered ? await queryRows(rowsPath, query, flags) : [];
   // The public type leaves out rows that are collected already, which only the command can make.
   const receipt = ledger.release({ ...about, query }, rows as Iterable<object>);

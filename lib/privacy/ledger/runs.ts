@@ -6,7 +6,7 @@ import type { Cost } from '../budget/cost';
 import { datasetFor } from './budgets';
 import { Ledger, storeOf } from './ledger';
 import { priceOfBound } from './price';
-import { ABOUT, type About, checkAbout, releaseOf as subjectOf } from './requests';
+import { ABOUT, type About, checkAbout, releaseOf } from './requests';
 import { findEntry, reserveRun, type Start } from './reservation';
 import type { EntryRow } from './schema';
 
@@ -79,13 +79,13 @@ export function chargeRun(
   start: Start,
 ): Charge {
   const { ledger, dataset } = registration;
-  const subject = {
-    ...subjectOf({ mechanism: process, delta }),
+  const release = {
+    ...releaseOf({ mechanism: process, delta }),
     price: () => priceOfBound(epsilon, delta, failureProbability),
   };
   let row: EntryRow;
   try {
-    row = reserveRun(storeOf(ledger), checkAbout(registration), subject, start);
+    row = reserveRun(storeOf(ledger), checkAbout(registration), release, start);
   } catch (error) {
     if (!secret || !(error instanceof BudgetExceededError)) throw error;
     const left = ledger.status(dataset).remaining;
