@@ -1,5 +1,6 @@
 /** The base of every error that hushgrad throws. `code` is stable across releases; messages are not. */
 export abstract class HushgradError extends Error {
+  /** Names the kind of fault, as in 'ERR_FORMAT'. Test this, and never the message. */
   abstract readonly code: string;
 }
 

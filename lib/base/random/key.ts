@@ -31,10 +31,12 @@ export class Key {
     Object.freeze(this);
   }
 
+  /** Gives '[secret key]' or '[seeded key]'. */
   toString(): string {
     return this.seeded ? '[seeded key]' : '[secret key]';
   }
 
+  /** The same placeholder as `toString`, so that a key cannot leak through a log. */
   toJSON(): string {
     return this.toString();
   }
@@ -88,7 +90,7 @@ function deriveFromText(parent: Key, domain: number, text: string): Key {
   return fromBytes(mac.digest(), parent.seeded);
 }
 
-/** `count` keys that are independent of each other and of the draws of `parent`. */
+/** `count` keys, 2 by default, that are independent of each other and of the draws of `parent`. */
 export function split(parent: Key, count = 2): Key[] {
   checkKey(parent);
   checkInteger('The number of keys', count, { min: 0, max: MAX_SPLIT }, 'For more, use foldIn.');
