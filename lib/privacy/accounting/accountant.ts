@@ -8,17 +8,23 @@ import { resolveSettings, type Settings } from './settings';
 import { openStored, VERSION } from './stored';
 import { runSync } from './task';
 
+/** An accountant as it is stored. `Accountant.fromJSON` reads it. */
 export interface AccountantJSON {
   readonly version: typeof VERSION;
+  /** All that has been spent. */
   readonly process: ProcessData;
+  /** It is null where the accountant has none. */
   readonly budget: Budget | null;
 }
 
 /** What has been spent so far, beside an optional budget. `compose` returns a new accountant. */
 export class Accountant extends Metrics {
+  /** The limit that `budgetExceeded` tests. */
   readonly budget: Budget | undefined;
+  /** All that has been spent, as one process. */
   readonly process: DpProcess;
 
+  /** By default it has no budget, and has spent nothing. */
   constructor(options: { budget?: Budget; process?: DpProcess } = {}) {
     super();
     checkOptions('Accountant', options, ['budget', 'process']);
@@ -39,6 +45,7 @@ export class Accountant extends Metrics {
     });
   }
 
+  /** A new accountant that has also spent `processes`. It does not test the budget. */
   compose(...processes: DpProcess[]): Accountant {
     return new Accountant({ budget: this.budget, process: this.process.compose(...processes) });
   }
@@ -50,6 +57,7 @@ export class Accountant extends Metrics {
     return !isWithin(this.budget, runSync(subject.measure(this.budget)));
   }
 
+  /** The spending and the budget as plain data, for `Accountant.fromJSON`. */
   toJSON(): AccountantJSON {
     return { version: VERSION, process: this.process.data, budget: this.budget ?? null };
   }

@@ -11,7 +11,7 @@ export function nonprivate(): DpProcess {
   return processOf({ kind: 'nonprivate' });
 }
 
-/** Any mechanism known only to be (ε, δ)-differentially private. */
+/** Any mechanism known only to be (ε, δ)-differentially private. `delta` is 0 by default. */
 export function epsDelta(epsilon: number, delta = 0): DpProcess {
   return processOf({ kind: 'epsDelta', epsilon, delta });
 }

@@ -19,7 +19,9 @@ import {
 import { runAsync, runSync, type Task } from './task';
 
 export interface CalibrationOptions {
+  /** The lowest value to try. */
   min: number;
+  /** The highest value to try. */
   max: number;
   /** Search the integers, as for a number of steps, and return the last safe one. */
   integer?: boolean;
@@ -29,6 +31,7 @@ export interface CalibrationOptions {
   maxIterations?: number;
 }
 
+/** What a search found. */
 export interface Calibration {
   /** A value at which the process was checked to be within the budget. */
   param: number;
@@ -38,6 +41,7 @@ export interface Calibration {
   converged: true;
 }
 
+/** Makes the process for one value of the parameter that is being solved for. */
 type Family = (param: number) => DpProcess;
 
 /** How near its own answer the rough search goes, which is about as near as that is to the truth. */

@@ -61,7 +61,10 @@ export function kOutOfT(
   return wrap('kOutOfT', inner, options, { allocation: 'block' });
 }
 
-/** `inner` together with the noisy clipped fractions that adaptive clipping releases, one a group. */
+/**
+ * `inner` together with the noisy clipped fractions that adaptive clipping releases, one a group.
+ * By default `fractionNoiseStd` is 0.05 and `groups` is 1.
+ */
 export function adaclip(
   inner: DpProcess,
   options: { fractionNoiseStd?: number; expectedBatchSize: number; groups?: number },

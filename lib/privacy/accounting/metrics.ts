@@ -12,15 +12,21 @@ import { runAsync, runSync, type Task } from './task';
 
 /** A pessimistic privacy loss distribution: `masses[i]` lies at the loss `lowestLoss + i * step`. */
 export interface LossDistribution {
+  /** Where the grid begins. */
   readonly lowestLoss: number;
+  /** The distance between two points of the grid. */
   readonly step: number;
+  /** The probability at each point of the grid. */
   readonly masses: Float64Array;
   /** Includes the cut tails and the allowance for round-off. */
   readonly infinityMass: number;
 }
 
+/** A privacy loss distribution for each way in which two datasets can be neighbours. */
 export interface Pld {
+  /** For removing a record. */
   readonly remove: LossDistribution;
+  /** For adding a record. */
   readonly add: LossDistribution;
 }
 
@@ -103,26 +109,32 @@ export abstract class Metrics {
     return this[evaluation](resolveSettings('failureProbability', overrides)).failureProbability();
   }
 
+  /** `epsilonAt`, with the work off the main thread. */
   async epsilonAtAsync(delta: number, options?: AsyncOverrides): Promise<number> {
     return this.#askAsync('epsilonAtAsync', epsilonAt(delta), options);
   }
 
+  /** `deltaAt`, with the work off the main thread. */
   async deltaAtAsync(epsilon: number, options?: AsyncOverrides): Promise<number> {
     return this.#askAsync('deltaAtAsync', deltaAt(epsilon), options);
   }
 
+  /** `advantage`, with the work off the main thread. */
   async advantageAsync(options?: AsyncOverrides): Promise<number> {
     return this.#askAsync('advantageAsync', deltaAt(0), options);
   }
 
+  /** `betaAt`, with the work off the main thread. */
   async betaAtAsync(alpha: number, options?: AsyncOverrides): Promise<number> {
     return this.#askAsync('betaAtAsync', betaAt(alpha), options);
   }
 
+  /** `riskAt`, with the work off the main thread. */
   async riskAtAsync(prior: number, options?: AsyncOverrides): Promise<number> {
     return this.#askAsync('riskAtAsync', riskAt(prior), options);
   }
 
+  /** `pld`, with the work off the main thread. */
   async pldAsync(options?: AsyncOverrides): Promise<Pld> {
     return this.#askAsync('pldAsync', pld, options);
   }

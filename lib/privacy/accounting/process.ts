@@ -11,8 +11,10 @@ import { evaluationOf } from './raised-evaluation';
 import type { Settings } from './settings';
 import { openStored, VERSION } from './stored';
 
+/** A process as it is stored. `processFromJSON` reads it. */
 export interface ProcessJSON {
   readonly version: typeof VERSION;
+  /** The same as the process's `data`. */
   readonly process: ProcessData;
 }
 
@@ -56,6 +58,7 @@ export class DpProcess extends Metrics {
     return new DpProcess(History.of(terms.map((term) => ({ ...term, count: term.count * times }))));
   }
 
+  /** The process as plain data with a version, for `processFromJSON`. */
   toJSON(): ProcessJSON {
     return { version: VERSION, process: this.data };
   }
@@ -100,10 +103,12 @@ export function processFromJSON(json: unknown): DpProcess {
   );
 }
 
+/** All of `processes`, on the same data. Each may depend on the earlier outputs. */
 export function compose(...processes: DpProcess[]): DpProcess {
   return new DpProcess(History.of([])).compose(...processes);
 }
 
+/** `process`, `times` times over. The price of a whole run cannot be repeated. */
 export function repeat(process: DpProcess, times: number): DpProcess {
   return checkProcess('repeat', process).repeat(times);
 }

@@ -10,23 +10,27 @@ import type { Control } from './task';
 
 /** How finely the accountant works. Settings change how tight a bound is, never whether it holds. */
 export interface Settings {
-  /** The step of the loss grid. `'auto'` is 1e-4, refined where that is too coarse. */
+  /**
+   * The step of the loss grid. `'auto'`, the default, is 1e-4, refined where that is too coarse.
+   */
   readonly discretization: number | 'auto';
-  /** The log of the mass at which the tails of one step are cut. */
+  /** The log of the mass at which the tails of one step are cut. The default is -50. */
   readonly logMassTruncationBound: number;
-  /** The mass that a composition may give up; 0 asks for the whole support. */
+  /** The mass that a composition may give up, by default 1e-15; 0 asks for the whole support. */
   readonly tailMassTruncation: number;
-  /** The grid is coarsened rather than grown past this many points. */
+  /** The grid is coarsened rather than grown past this many points, by default 10 million. */
   readonly maxGridSize: number;
-  /** Seeds Monte Carlo estimates. It protects nothing and may be public. */
+  /** Seeds Monte Carlo estimates. It protects nothing and may be public. The default is 42. */
   readonly seed: number;
-  /** The mass that a Monte Carlo estimate may leave unresolved. */
+  /** The mass that a Monte Carlo estimate may leave unresolved. The default is 1e-5. */
   readonly mcResolution: number;
-  /** The probability that one Monte Carlo bound is wrong. */
+  /** The probability that one Monte Carlo bound is wrong. The default is 1e-6. */
   readonly mcFailureProbability: number;
 }
 
+/** Some of the settings. Those that are left out keep their current values. */
 export type Overrides = Partial<Settings>;
+/** Settings for one async query, with ways to follow it and to stop it. */
 export type AsyncOverrides = Overrides & Control;
 
 const checks: { [Name in keyof Settings]: (name: string, value: unknown) => Settings[Name] } = {

@@ -15,25 +15,35 @@ import type { DatasetRow } from './schema';
 import type { Store } from './store';
 import { checkText } from './text';
 
+/** The budget that a dataset is given. */
 export interface Approval {
+  /** The name under which releases are charged. */
   dataset: string;
   /** What the guarantee protects, such as 'learner'. */
   unit: string;
+  /** The most that all releases together may cost. `delta` is 0 by default. */
   budget: { epsilon: number; delta?: number };
   /** Holds each answer until `review` approves it. */
   review?: boolean;
 }
 
+/** Where a dataset's budget stands. */
 export interface Status {
+  /** The name that it was approved under. */
   readonly dataset: string;
+  /** What the guarantee protects, such as 'learner'. */
   readonly unit: string;
+  /** Whether each answer is held until it is reviewed. */
   readonly review: boolean;
+  /** As it was approved. It never changes. */
   readonly budget: Cost;
   /** Rounded up where a number cannot hold it. */
   readonly spent: Cost;
   /** Rounded down, so that it can always be reserved. */
   readonly remaining: Cost;
+  /** How many entries the history has for this dataset. */
   readonly entries: number;
+  /** When the budget was set, in ISO 8601. */
   readonly approvedAt: string;
 }
 

@@ -12,17 +12,24 @@ import { entriesAfter } from './rows';
 import { type EntryRow, type State, STATES } from './schema';
 import type { Store } from './store';
 
+/** One line of the history: a release, or a schedule of them. */
 export interface Entry extends Readonly<Omit<About, 'version'>> {
   /** The entry's place in the ledger, from 1. */
   readonly sequence: number;
   /** Absent while the entry is only scheduled. */
   readonly version?: string;
+  /** A query that the ledger answers, a mechanism or training run of your own, or a schedule. */
   readonly kind: 'query' | 'mechanism' | 'schedule';
+  /**
+   * 'scheduled' is paid for and not yet asked for, and 'reserved' is charged with no answer stored.
+   * An answer is then 'released', or 'held' until a review releases it or makes it 'rejected'.
+   */
   readonly state: State;
   /** Zero for a member of a schedule, whose own entry bears the charge. */
   readonly cost: Cost;
   /** For `processFromJSON`. */
   readonly process: ProcessJSON;
+  /** Present for a query, with its defaults filled in. */
   readonly query?: Query;
   /** Present once the state is 'released'. */
   readonly answer?: Answer;
@@ -30,18 +37,27 @@ export interface Entry extends Readonly<Omit<About, 'version'>> {
   readonly schedule?: string;
   /** The id of the training run that it paid for. */
   readonly run?: string;
+  /** Who released or rejected a held answer. */
   readonly reviewer?: string;
+  /** What the reviewer wrote. */
   readonly note?: string;
+  /** When the entry was made, in ISO 8601. */
   readonly reservedAt: string;
+  /** When the answer was stored, in ISO 8601. */
   readonly answeredAt?: string;
+  /** When the reviewer decided, in ISO 8601. */
   readonly reviewedAt?: string;
 }
 
+/** Which entries to read. By default, all of them. */
 export interface HistoryFilter {
+  /** Only the entries of this dataset, which must have a budget. */
   dataset?: string;
+  /** Only the entries in this state. */
   state?: State;
   /** Only entries with a larger `sequence`. With `limit`, it reads a long history in pages. */
   after?: number;
+  /** The most entries to return. */
   limit?: number;
 }
 

@@ -26,14 +26,19 @@ import type { EntryRow } from './schema';
 import { Store } from './store';
 import { checkText } from './text';
 
+/** The entry that a request made, or found. */
 export interface Receipt extends Entry {
   /** Whether the id had been reserved before. A mechanism of your own must then not run again. */
   readonly repeated: boolean;
 }
 
+/** A verdict on a held answer. */
 export interface Review {
+  /** It is final. A rejected answer stays charged. */
   decision: 'approve' | 'reject';
+  /** Who decided, for the history. */
   reviewer: string;
+  /** Free text for the history, such as the reason. */
   note?: string;
 }
 
@@ -122,6 +127,7 @@ export class Ledger {
     });
   }
 
+  /** A dataset's budget, what it has spent, and what remains. */
   status(dataset: string): Status {
     return statusOf(findDataset(this.#store, dataset));
   }
@@ -148,6 +154,7 @@ export class Ledger {
     return `${JSON.stringify({ version: EXPORT_VERSION, ...contents }, null, 2)}\n`;
   }
 
+  /** Closes the file. Any later use throws a `StorageError`. */
   close(): void {
     this.#store.close();
   }

@@ -13,27 +13,35 @@ import { checkText } from './text';
 export interface About {
   /** Unique in the ledger. */
   id: string;
+  /** Whose budget pays. It must have been approved. */
   dataset: string;
   /** What the guarantee protects, such as 'learner'. It must be the budget's. */
   unit: string;
   /** Of the dataset. All versions draw on one budget. */
   version: string;
+  /** Why the release is made, for the history. */
   purpose: string;
 }
 
+/** Asks for a statistic that the ledger computes. */
 export interface QueryRequest extends About {
+  /** From `count`, `sum`, `mean` or `histogram`, or the same as plain JSON. */
   query: QueryJSON;
 }
 
+/** Asks to pay for a mechanism that you run yourself. */
 export interface MechanismRequest extends About {
+  /** Its price, as a process from `hushgrad/accounting`. */
   mechanism: DpProcess;
   /** Charges the mechanism's ε at this δ. A process with no single (ε, δ) needs it. */
   delta?: number;
 }
 
+/** Asks to pay once for a list of releases that is fixed in advance. */
 export interface ScheduleRequest extends About {
   /** The δ at which the composition of all the releases is charged. */
   delta: number;
+  /** Up to 10,000. Each is later released or reserved under its own `id`, at no further cost. */
   releases: readonly ({ id: string } & ({ query: QueryJSON } | { mechanism: DpProcess }))[];
 }
 

@@ -12,6 +12,7 @@ import type { EntryRow } from './schema';
 
 /** Where a training run is charged. `id` names the run. */
 export interface RunRegistration extends About {
+  /** From `openLedger`. */
   ledger: Ledger;
 }
 

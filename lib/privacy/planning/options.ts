@@ -30,9 +30,15 @@ export type Clipping =
 export interface PricingOptions {
   /** The budget. Alone, it sets the noise; with `noiseMultiplier`, it limits the steps. */
   epsilon?: number;
+  /** The δ at which ε holds. It should be well below 1 / `datasetSize`. */
   delta: number;
+  /** Fixes the noise, in units of the clip norm. If left out, it is calibrated to `epsilon`. */
   noiseMultiplier?: number;
   clipping?: Clipping | Clipping['kind'];
+  /**
+   * The default is 'poisson' for DP-SGD, 'cyclicPoisson' for a banded strategy, and otherwise
+   * 'ballsInBins', or 'sequential' past that accountant's limits.
+   */
   sampling?: Sampling | Sampling['kind'];
   /** Correlates the noise across steps (DP-FTRL). Without one, the noise is independent (DP-SGD). */
   strategy?: Strategy | 'auto';

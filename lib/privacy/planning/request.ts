@@ -7,6 +7,7 @@ export interface Length {
   batchSize: number;
   /** Passes over the data, in expectation. Give this or `steps`. */
   epochs?: number;
+  /** The number of batches in the whole run. Give this or `epochs`. */
   steps?: number;
 }
 

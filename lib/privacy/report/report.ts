@@ -15,29 +15,43 @@ export interface Report {
   readonly id?: string;
   /** The guarantee of all the planned steps. It holds however and whenever the run was stopped. */
   readonly epsilon: number;
+  /** The δ at which `epsilon` holds. */
   readonly delta: number;
   /** In words, which runs the figures cover. */
   readonly scope?: string;
+  /** Whose presence the guarantee hides: one row's or, with `userIds`, all the rows of one user. */
   readonly unit: 'example' | 'user';
+  /** The guarantee compares datasets that differ by adding or removing one unit. */
   readonly neighbours: 'add-or-remove';
+  /** 'DP-FTRL' where a strategy correlated the noise. */
   readonly mechanism: 'DP-SGD' | 'DP-FTRL';
+  /** Present with DP-FTRL. */
   readonly strategy?: StrategyName;
+  /** How the batches were drawn. */
   readonly sampling: SamplingParameters;
+  /** How gradients were bounded. With groups of variables, `clipNorm` has one entry a group. */
   readonly clipping: Clipping & { readonly clipNorm?: number | number[] };
+  /** Whether squared gradients were released too, within the same ε. */
   readonly secondMoments: boolean;
+  /** The scale of the noise, in units of the clip norm. */
   readonly noiseMultiplier: number;
   /** The steps that were taken. */
   readonly steps: number;
+  /** The steps that were paid for. */
   readonly plannedSteps: number;
+  /** Present where the run took fewer steps than were asked for. */
   readonly stoppedBy?: 'budget' | 'signal';
   /** After a signal, the ε of the steps taken. It holds only if the model did not decide the stop. */
   readonly epsilonSoFar?: number;
+  /** What each batch's sum was divided by. Some samplers make it differ from `batchSize`. */
   readonly expectedBatchSize: number;
+  /** The number of units that the run was planned for. */
   readonly datasetSize: number;
   /** 'data' is the exact number, which ε does not protect. */
   readonly datasetSizeFrom: 'declared' | 'noisy' | 'data';
   /** The part of ε that paid for a noisy count. */
   readonly countEpsilon?: number;
+  /** In words, what the guarantee does not protect. */
   readonly treatedAsPublic: readonly string[];
   /** Present where ε is a Monte Carlo bound, which holds with this confidence. */
   readonly monteCarlo?: { readonly confidence: number; readonly failureProbability: number };
@@ -47,6 +61,7 @@ export interface Report {
   readonly unsafeStatistics: boolean;
   /** Present where several ranks made the run. */
   readonly distributed?: { readonly ranks: number; readonly data: string };
+  /** The name of the TensorFlow.js backend, such as 'native' or 'cuda'. */
   readonly backend: string;
   /** What the backend really ran on: 'CPU', 'GPU', or the GPU's name. */
   readonly device: string;
@@ -54,7 +69,9 @@ export interface Report {
   readonly generator: 'ChaCha20' | 'TensorFlow, not cryptographic';
   /** `processFromJSON(process).epsilonAt(delta, accountantSettings)` gives at most `epsilon`. */
   readonly process: ProcessJSON;
+  /** The settings with which `epsilon` was computed. */
   readonly accountantSettings: Settings;
+  /** With `strategy: 'auto'`, the mechanisms that were compared. */
   readonly comparison?: readonly Candidate[];
   /** The runs that have been declared to follow this one, in order. */
   readonly followedBy?: readonly ProcessJSON[];

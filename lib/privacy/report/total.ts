@@ -3,7 +3,9 @@ import type { ProcessJSON } from '../accounting';
 import { sumUp } from '../../base/numerics/rounding';
 
 export interface Guarantee {
+  /** It covers all of these runs together. */
   readonly epsilon: number;
+  /** The δ at which `epsilon` holds. */
   readonly delta: number;
   /** The probability that a Monte Carlo bound behind ε is wrong, or 0 where there is none. */
   readonly failureProbability: number;
@@ -13,6 +15,7 @@ export interface Guarantee {
 export interface Part extends Guarantee {
   /** Of its runs' reports, or of the schedule. They keep anything from being added twice. */
   readonly ids: readonly string[];
+  /** How many runs it covers. */
   readonly runs: number;
 }
 
@@ -34,6 +37,7 @@ export interface Marks {
   readonly unsafeStatistics: boolean;
   /** What drew the noise. With TensorFlow's, ε holds only against someone who cannot predict it. */
   readonly generator: 'ChaCha20' | 'TensorFlow, not cryptographic';
+  /** In words, what the guarantee does not protect. */
   readonly treatedAsPublic: readonly string[];
 }
 
@@ -42,6 +46,7 @@ export const DRAFT_SCHEMA = 'a schema that was read off the private rows';
 
 /** The guarantee of several runs on the same data, taken together. */
 export interface Total extends Guarantee, Partial<Marks> {
+  /** How many runs it covers, each counted once. */
   readonly runs: number;
   /** 'pld' where every run was declared before the first began, and otherwise 'sum'. */
   readonly method: 'pld' | 'sum';

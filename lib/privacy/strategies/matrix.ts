@@ -6,7 +6,9 @@
 export interface ResolvedStrategy {
   /** The recipe that it came from. A label only: privacy is computed from the other fields. */
   readonly name: StrategyName;
+  /** The length of the run, which is the order of C. */
   readonly steps: number;
+  /** How each step's noise follows from the earlier ones. */
   readonly recurrence: Recurrence;
   /** Whether every column of C is scaled to norm 1. Only ever true with `pastInputs`. */
   readonly normalized: boolean;
@@ -15,6 +17,7 @@ export interface ResolvedStrategy {
 export const strategyNames = ['identity', 'bandMf', 'blt', 'lambdaCgd', 'bisr', 'bsr'] as const;
 export type StrategyName = (typeof strategyNames)[number];
 
+/** How C⁻¹ is applied step by step: from past noise, from past draws, or from decaying buffers. */
 export type Recurrence =
   /** e_t = (z_t − Σ_(j≥1) taps[j]·e_(t−j)) / taps[0]. C is banded. The identity is `taps: [1]`. */
   | { readonly form: 'pastOutputs'; readonly taps: readonly number[] }

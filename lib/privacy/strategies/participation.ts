@@ -2,6 +2,7 @@ import { checkInteger, checkOptions } from '../../base/errors';
 
 /** The length of a run, and how often one record can take part in it. */
 export interface Participation {
+  /** The number of steps in the whole run, over all epochs. */
   steps: number;
   /** The least distance between two steps that use one record. The default, 1, allows any. */
   minSep?: number;

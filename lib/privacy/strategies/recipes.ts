@@ -13,11 +13,15 @@ import { checkResolvedStrategy, MAX_BUFFERS, mostTaps } from './stored';
 import { checkWorkload, type Workload } from './workload';
 
 export interface BandMfOptions extends Workload {
+  /** How many diagonals of C are not zero. With 1, the noise is independent. */
   readonly bands: number;
 }
 
 export interface BltOptions extends Workload {
-  /** The most model-sized buffers to hold. Fewer are used when another would gain under 0.5%. */
+  /**
+   * The most model-sized buffers to hold, by default 10. Fewer are used when another would gain
+   * under 0.5%.
+   */
   readonly maxBuffers?: number;
 }
 
@@ -38,6 +42,7 @@ export interface BisrOptions {
 }
 
 export interface BsrOptions {
+  /** How many diagonals of C are not zero. */
   readonly bandwidth: number;
   /** What weight decay leaves of the parameters at each step, in (0, 1]. The default is 1. */
   readonly alpha?: number;

@@ -7,16 +7,21 @@ import { binsOf, type Label, MAX_CELLS, type Query, selectsGroups, weightOf } fr
 import { readTable, type Rows } from './table';
 import { tally } from './tally';
 
+/** One noisy figure of an answer. */
 export interface Cell {
+  /** Present with `groupBy`. */
   readonly group?: Label;
   /** A histogram's category, or the lower edge of its bin. */
   readonly bin?: Label;
+  /** The statistic with its noise. A count is not clamped, so it may be negative. */
   readonly value: number;
   /** Holds the value before noise, which is the one after the contract has been enforced. */
   readonly interval: readonly [number, number];
 }
 
+/** The noisy result of a query. */
 export interface Answer {
+  /** One for each group that is shown and, in a histogram, for each of its bins. */
   readonly cells: readonly Cell[];
   /** Of each interval, taken alone. */
   readonly confidence: number;

@@ -15,11 +15,13 @@ export type Label = string | number | boolean;
 export interface CountOptions {
   /** The column that says whose row it is. */
   unitColumn: string;
+  /** What the query is charged. A smaller ε gives more noise. */
   epsilon: number;
   /** Needed for Gaussian noise and for `groupBy` without `groups`, and refused otherwise. */
   delta?: number;
   /** Discrete Laplace, the default, or discrete Gaussian. */
   noise?: 'laplace' | 'gaussian';
+  /** A column. The query is answered for each of its values. */
   groupBy?: string;
   /** The public list of groups. Without it, groups are selected by a private threshold. */
   groups?: readonly Label[];
@@ -32,6 +34,7 @@ export interface CountOptions {
 }
 
 export interface SumOptions extends CountOptions {
+  /** The column that holds the values. */
   column: string;
   /** Values are clamped to these. */
   bounds: readonly [number, number];
@@ -40,6 +43,7 @@ export interface SumOptions extends CountOptions {
 }
 
 export interface HistogramOptions extends CountOptions {
+  /** The column whose values are put in bins. */
   column: string;
   /** Bin i is [edges[i], edges[i + 1]). Values outside go to the nearer end bin. */
   edges?: readonly number[];

@@ -5,6 +5,7 @@ import { ColumnReader, RowsRefusal, UnitReader } from './cells';
 import { Collected } from './collected';
 import { type Label, type Query, valueColumnOf } from './query';
 
+/** A synchronous iterable of up to 16 million objects or `Map`s. It is read once. */
 export type Rows = Iterable<object>;
 
 type Fields = Record<string, unknown>;
