@@ -14,8 +14,9 @@ export interface GroupNormalizationOptions extends LayerArgs {
   groups: number;
   /** Added to the variance. By default 1e-5. */
   epsilon?: number;
-  /** Whether to learn an offset, and a gain, for each channel. Both by default. */
+  /** Whether to learn an offset for each channel. The default is true. */
   center?: boolean;
+  /** Whether to learn a gain for each channel. The default is true. */
   scale?: boolean;
 }
 
