@@ -3,10 +3,13 @@ import { checkIndices, checkList, placeOf, sortDistinct } from './indices';
 
 /** `values[i]` belongs to the record `indices[i]`. A higher score means "more likely trained on". */
 export interface CanaryScores {
+  /** Each canary's index in the dataset. */
   readonly indices: Int32Array;
+  /** The scores, with the reference subtracted if one was given. */
   readonly values: Float64Array;
 }
 
+/** The option that every way of scoring takes. */
 export interface ReferenceOption {
   /** Scores to subtract, matched by index: usually the same score on the untrained model. */
   reference?: CanaryScores;

@@ -4,24 +4,31 @@ import { uniformSubset } from '../sampling/subsets';
 import { checkIndices, placeOf, sortDistinct } from './indices';
 
 export interface CoinFlipOptions {
+  /** The number of records, canaries included. */
   datasetSize: number;
   /** How many records get a coin. */
   canaries: number;
   /** The indices that canaries are chosen from. The default is the whole dataset. */
   candidates?: ArrayLike<number>;
+  /** Chooses the canaries and flips the coins. The default is a fresh secret key. */
   key?: Key;
 }
 
 /** How each canary's coin fell, by dataset index. */
 export interface Coins {
+  /** The canaries that are trained on. */
   readonly inIndices: ArrayLike<number>;
+  /** The canaries that are held out. */
   readonly outIndices: ArrayLike<number>;
 }
 
 /** Every list is in ascending order, which does not depend on the coins. */
 export interface CoinFlip extends Coins {
+  /** Every record that got a coin. */
   readonly canaryIndices: Int32Array;
+  /** The canaries that are trained on. */
   readonly inIndices: Int32Array;
+  /** The canaries that are held out. */
   readonly outIndices: Int32Array;
   /** Every record but the "out" canaries. */
   readonly trainIndices: Int32Array;

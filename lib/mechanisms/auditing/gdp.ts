@@ -81,17 +81,22 @@ export class GdpBound {
   readonly #gaussian: DpProcess;
 
   /** Not for direct use: it comes from `estimate.gdp()`. */
-  constructor(readonly mu: number) {
+  constructor(
+    /** The run is not μ-GDP for any μ below this. */
+    readonly mu: number,
+  ) {
     this.#gaussian = mu > 0 ? dpsgd.gaussian(1 / mu) : identity();
     Object.freeze(this);
   }
 
+  /** The ε of a Gaussian mechanism with this μ. `delta` must be above 0. */
   epsilonAt(delta: number): number {
     const hint = 'A Gaussian has no finite ε at δ = 0; epsDelta().epsilonAt(0) gives one.';
     checkNumber('delta', delta, { above: 0, max: 1 }, delta === 0 ? hint : undefined);
     return this.#gaussian.epsilonAt(delta);
   }
 
+  /** The δ of a Gaussian mechanism with this μ. */
   deltaAt(epsilon: number): number {
     return this.#gaussian.deltaAt(epsilon);
   }
@@ -101,6 +106,7 @@ export class GdpBound {
     return this.#gaussian.betaAt(alpha);
   }
 
+  /** The most by which an attack on that Gaussian has more true than false positives, as rates. */
   advantage(): number {
     return this.#gaussian.advantage();
   }

@@ -13,10 +13,12 @@ import { type CanaryScores, type ReferenceOption, canaryScores } from './canary-
 import { type Coins, readCoins } from './coin-flip';
 
 export interface LossScoreOptions extends ReferenceOption {
+  /** The result of `coinFlip`, which says which rows of the data to score. */
   flip: Coins;
 }
 
 export interface GradientScoreOptions extends LossScoreOptions {
+  /** What the loss is differentiated with respect to. */
   variables: readonly tf.Variable[];
 }
 

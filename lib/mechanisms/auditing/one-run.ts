@@ -23,6 +23,7 @@ export interface GdpOptions {
 export interface BootstrapOptions {
   /** The default is 1,000, falling to 200 at a million canaries, where the interval is narrow. */
   resamples?: number;
+  /** Draws the resamples. The default is a fresh secret key. */
   key?: Key;
 }
 
@@ -39,7 +40,9 @@ export class Estimate {
   constructor(
     /** The scores of the canaries that were trained on, in order of dataset index. */
     readonly inScores: Float64Array,
+    /** The scores of the canaries that were held out, in the same order. */
     readonly outScores: Float64Array,
+    /** The chance that a bound is too high. */
     readonly significance: number,
     evidence: Evidence,
   ) {
@@ -64,19 +67,22 @@ export class Estimate {
     return new EpsDeltaBound(this.#evidence);
   }
 
-  /** Short for `gdp().epsilonAt(delta)`, and likewise the next three. */
+  /** Short for `gdp().epsilonAt(delta)`. */
   epsilonAt(delta: number): number {
     return this.gdp().epsilonAt(delta);
   }
 
+  /** Short for `gdp().deltaAt(epsilon)`. */
   deltaAt(epsilon: number): number {
     return this.gdp().deltaAt(epsilon);
   }
 
+  /** Short for `gdp().betaAt(alpha)`. */
   betaAt(alpha: number): number {
     return this.gdp().betaAt(alpha);
   }
 
+  /** Short for `gdp().advantage()`. */
   advantage(): number {
     return this.gdp().advantage();
   }

@@ -2,8 +2,11 @@
 import { type Key, RandomStream, purposeKey } from '../../base/random';
 import { normalCdf, normalQuantile } from '../../base/numerics/distributions';
 
+/** A confidence interval. */
 export interface Interval {
+  /** The lower end. */
   readonly low: number;
+  /** The upper end. */
   readonly high: number;
 }
 

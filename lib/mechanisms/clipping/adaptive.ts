@@ -20,8 +20,9 @@ export interface AdaptiveClipOptions extends Omit<ClipOptions, 'clipNorm'> {
   targetClippedFraction?: number;
   /** How fast the bound moves, by default 0.2. */
   learningRate?: number;
-  /** The range of the bound, by default 0.01 to 100. */
+  /** The bound never falls below this, by default 0.01. */
   minClipNorm?: number;
+  /** The bound never rises above this, by default 100. */
   maxClipNorm?: number;
 }
 

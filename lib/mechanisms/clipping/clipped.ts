@@ -2,7 +2,9 @@ import type * as tf from '@tensorflow/tfjs';
 
 /** Variables that are clipped together, and the most that one record can move their sum. */
 export interface GroupBound {
+  /** The group's keys in `grads`. */
   readonly names: readonly string[];
+  /** In L2 norm over the group's variables. */
   readonly sensitivity: number;
 }
 

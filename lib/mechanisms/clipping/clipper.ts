@@ -23,8 +23,11 @@ export interface Clipper {
   byUser(rowCounts: ArrayLike<number>, ...rows: tf.Tensor[]): Clipped;
   /** Traces the loss now, for examples of these shapes, so that a refusal comes before any data. */
   prepare(...example: { shape: readonly number[]; dtype: tf.DataType }[]): void;
+  /** A copy of the step count and the bounds, for a checkpoint. */
   state(): ClipperState;
+  /** Goes on from the `state()` of a clipper with the same settings. */
   restore(state: ClipperState): void;
+  /** Frees the traces of the loss. The variables are left alone. */
   dispose(): void;
 }
 

@@ -17,6 +17,7 @@ export type ClipNorm =
 export interface ClipOptions {
   /** The variables to differentiate. Every one gets a gradient, used by the loss or not. */
   variables: readonly tf.Variable[];
+  /** The bound on the L2 norm of one record's gradient. */
   clipNorm: ClipNorm;
   /** The divisor of the sum, by default 1. It must be public: the expected batch size, never the real one. */
   normalizeBy?: number;

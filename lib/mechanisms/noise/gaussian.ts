@@ -28,6 +28,7 @@ export interface GaussianNoiseOptions extends DrawOptions {
   noiseMultiplier: number;
   /** The default is 'isotropic', or 'proportional' with second moments. */
   allocation?: NoiseAllocation;
+  /** Draws the noise. The default is a fresh secret key. */
   key?: Key;
 }
 

@@ -33,6 +33,7 @@ export interface MfGaussianNoiseOptions extends DrawOptions {
   process: DpProcess;
   /** The default is 'isotropic', or 'proportional' with second moments. */
   allocation?: NoiseAllocation;
+  /** Draws the noise. The default is a fresh secret key. */
   key?: Key;
 }
 

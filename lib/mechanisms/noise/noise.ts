@@ -15,6 +15,7 @@ export interface Noise {
   state(): NoiseState;
   /** Goes on, to the bit, from the `state()` of noise with the same settings. */
   restore(state: NoiseState): void;
+  /** Frees any buffers that are kept between steps. Call it when the run ends. */
   dispose(): void;
 }
 

@@ -1,6 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Blocks } from './blocks';
 
+/** A clipped sum with its noise added. */
 export type NoisedSum = {
   /** One tensor a variable. The caller owns them. */
   readonly grads: tf.NamedTensorMap;

@@ -9,6 +9,7 @@ import {
 import { isStoredTensor, loadTensor, type StoredTensor, storeTensor } from './stored-tensor';
 
 export interface WeightAverageOptions {
+  /** The float32 variables to average. For a model, give `model.getWeights(true)`. */
   variables: readonly tf.Variable[];
   /** What an update's weight is multiplied by at each later one. 1 is a plain mean. Default 0.99. */
   decay?: number;
@@ -30,11 +31,17 @@ export interface WeightAverage {
   apply(): void;
   /** Calls `use`, which must not be async, with the average in the variables, and then undoes that. */
   with<T>(use: () => T): T;
+  /** A copy of the average so far, for a checkpoint. */
   state(): WeightAverageState;
+  /** Goes on from an earlier `state()`. */
   restore(state: WeightAverageState): void;
+  /** Frees the average's own tensors. The variables are left alone. */
   dispose(): void;
 }
 
+/**
+ * Starts a running average of the weights, for a loop of your own. `train` has an option for it.
+ */
 export function weightAverage(options: WeightAverageOptions): WeightAverage {
   checkOptions('weightAverage', options, ['variables', 'decay']);
   const { variables, decay = 0.99 } = options;

@@ -10,6 +10,7 @@ export type Schedule =
     }
   | { readonly kind: 'warmup'; readonly steps: number; readonly learningRate: LearningRate };
 
+/** A constant rate, or a schedule from `warmup`, `cosine` or `linear`. */
 export type LearningRate = number | Schedule;
 
 export interface DecayOptions {
@@ -17,10 +18,12 @@ export interface DecayOptions {
   from: number;
   /** The rate from step `steps` on. The default is 0. */
   to?: number;
+  /** How many steps it takes to go from `from` to `to`. */
   steps: number;
 }
 
 export interface WarmupOptions {
+  /** How many steps the rise takes. */
   steps: number;
   /** What follows the warm-up. A schedule counts its steps from there. */
   learningRate: LearningRate;

@@ -4,9 +4,11 @@ import { ScheduledOptimizer, type Slot, type Update } from './scheduled';
 import { checkLearningRate, type LearningRate } from './schedules';
 
 export interface SgdOptions {
+  /** It multiplies the noised mean of the clipped gradients. There is no default. */
   learningRate: LearningRate;
   /** Heavy-ball momentum, in [0, 1). The default is 0. */
   momentum?: number;
+  /** Whether the momentum looks one step ahead, as Nesterov's does. The default is false. */
   nesterov?: boolean;
 }
 

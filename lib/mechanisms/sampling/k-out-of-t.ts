@@ -11,6 +11,7 @@ import {
 import { bernoulliSubset, independentBins, swap } from './subsets';
 
 export interface KOutOfTSamplerOptions {
+  /** The true number of records. Indices run from 0 to one below it. */
   datasetSize: number;
   /** The number of steps that each record joins. */
   k: number;
@@ -18,6 +19,7 @@ export interface KOutOfTSamplerOptions {
   t: number;
   /** 'block', the default: one step in each of k consecutive blocks. 'total': any k steps. */
   allocation?: 'block' | 'total';
+  /** Draws the batches. The default is a fresh secret key. */
   key?: Key;
 }
 

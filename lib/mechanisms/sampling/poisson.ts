@@ -5,9 +5,11 @@ import { poissonBatch } from './poisson-batch';
 import { checkDatasetSize, KeyedSampler, type Sampler } from './sampler';
 
 export interface PoissonSamplerOptions extends DrawOptions {
+  /** The true number of records. Indices run from 0 to one below it. */
   datasetSize: number;
   /** The probability that a record joins a step (on each worker). */
   sampleRate: number;
+  /** The number of batches in the whole run, over all epochs. */
   steps: number;
   /** Cuts a larger batch to a uniform subset of this size. Give `dpsgd.poisson` the same. */
   truncatedBatchSize?: number;
@@ -15,6 +17,7 @@ export interface PoissonSamplerOptions extends DrawOptions {
   workers?: number;
   /** Gives only this worker's draws, from 0. Without it a batch is every worker's, in turn. */
   worker?: number;
+  /** Draws the batches. The default is a fresh secret key. */
   key?: Key;
 }
 

@@ -29,6 +29,7 @@ export interface Sampler extends Iterable<Int32Array> {
   restore(state: SamplerState): void;
 }
 
+/** A sampler's key and position, for a checkpoint. It is as sensitive as the data. */
 export type SamplerState = {
   readonly version: 1;
   readonly settings: Settings;

@@ -17,8 +17,11 @@ import { bernoulliSubset, independentBins } from './subsets';
 
 /** The samplers of DP-FTRL take all but the dataset's size from the process that prices the run. */
 export interface WholeRunSamplerOptions {
+  /** The `dpftrl` process of this sampler's kind. Give the noise the same one. */
   process: DpProcess;
+  /** The true number of records. Indices run from 0 to one below it. */
   datasetSize: number;
+  /** Draws the batches. The default is a fresh secret key. */
   key?: Key;
 }
 
