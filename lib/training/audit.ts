@@ -38,11 +38,17 @@ export interface Audit {
   readonly epsilon: number;
   /** The audited ε if canaries leak independently and the mechanism's curve is Gaussian. */
   readonly gdpEpsilon: number;
-  /** The accountant's upper bound. All three are at `delta`. */
+  /** The accountant's upper bound. */
   readonly theoreticalEpsilon: number;
+  /** The δ at which all three ε are stated. */
   readonly delta: number;
+  /**
+   * The chance that a canary that was trained on outscores one that was not. Guessing gives 0.5.
+   */
   readonly attackAuc: number;
+  /** The scores, for other bounds and for plots. */
   readonly estimate: Estimate;
+  /** Which records were canaries, and which of those were trained on. */
   readonly flip: CoinFlip;
 }
 

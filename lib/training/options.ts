@@ -28,14 +28,17 @@ import type { SeriesOptions } from './plan/series';
 /** With `userIds`, the unit of privacy is the user, and sizes count users. */
 export type TrainingData = (Table | DataSource) & { userIds?: UserIds };
 
+/** What `onStep` is told. */
 export interface StepEvent {
   /** The number of steps taken, from 1. */
   readonly step: number;
+  /** The number of steps that are planned. */
   readonly steps: number;
   /** ε so far with Poisson DP-SGD, and otherwise the whole run's. It is computed when read. */
   readonly epsilon: number;
   /** Present on the steps at which the validation data was scored. */
   readonly validation?: ValidationResult;
+  /** With the option of this name, each record's loss and gradient norm. ε does not cover them. */
   readonly unsafeStatistics?: Clipped['unsafeStatistics'];
 }
 
@@ -49,15 +52,21 @@ export interface CheckpointOptions {
 export interface TrainOptions extends Length {
   /** One loss, or one for each output. The losses of several outputs are summed. */
   loss: Loss | readonly Loss[];
+  /** Any TensorFlow.js optimizer, or hushgrad's `sgd`, `adam` or `adamW`. */
   optimizer: tf.Optimizer;
+  /** The budget and the mechanism, and any other runs to count with this one. */
   privacy: Privacy & SeriesOptions;
   /** The public number of examples, or of users. If left out, a noisy count takes 2% of ε. */
   datasetSize?: number;
   /** The number of augmented views in each row of `x`, whose gradients are averaged. */
   views?: number;
-  /** Ends with a running average of the weights in the model. A `decay` of 1 is the plain mean. */
+  /**
+   * Ends with a running average of the weights. `decay` is 0.99 by default; 1 is the plain mean.
+   */
   weightAverage?: { decay?: number };
+  /** Public data to score the model on as it trains. */
   validation?: Validation;
+  /** Saves the run as it goes. The same program, run again, resumes it. */
   checkpoint?: CheckpointOptions;
   /** Holds canaries out at random, and attacks the trained model to bound ε from below. */
   audit?: AuditOptions;
@@ -65,7 +74,11 @@ export interface TrainOptions extends Length {
   ledger?: RunRegistration;
   /** How the data lies over the ranks under mpirun. It has no effect in a single process. */
   distributed?: DistributedOptions;
+  /** `key(seed)` makes a run repeatable, and is for tests. The default is a fresh secret key. */
   key?: Key;
+  /**
+   * Ends the run after the current step, with its checkpoint saved. During set-up, `train` rejects.
+   */
   signal?: AbortSignal;
   /** Called after each step. A promise that it returns is awaited. */
   onStep?: (event: StepEvent) => unknown;

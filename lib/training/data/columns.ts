@@ -3,6 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { filledTensor } from '../../tfjs/backends';
 import { ConfigurationError, checkInteger, checkOptions, describe } from '../../base/errors';
 
+/** An `Int32Array` becomes int32 and any other becomes float32, one batch at a time. */
 export type NumberArray =
   | Float32Array
   | Float64Array

@@ -8,6 +8,7 @@ import { checkUserIdsSpelling } from './user-ids-spelling';
 
 /** Data that is fetched a batch at a time, such as data larger than memory. */
 export interface DataSource {
+  /** The number of rows. */
   readonly length: number;
   /** The rows at `indices`, in that order. Tensors in the result are disposed after use. */
   get(indices: Int32Array): Table | Promise<Table>;

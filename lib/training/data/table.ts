@@ -4,7 +4,9 @@ import { type Column, type ColumnReader, type ShapeGuess, readColumn } from './c
 
 /** Rows of data. A model with several inputs or outputs takes a list, in the model's order. */
 export interface Table {
+  /** The model's inputs, with one entry a row along the first axis. */
   x: Column | readonly Column[];
+  /** The targets, in the same order. */
   y: Column | readonly Column[];
   /** Zero at the padded positions of a sequence, which then do not count towards the loss. */
   mask?: Column;

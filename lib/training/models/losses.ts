@@ -7,9 +7,14 @@ import { ConfigurationError, checkChoice } from '../../base/errors';
  */
 export type LossFunction = (yTrue: tf.Tensor, yPred: tf.Tensor, mask?: tf.Tensor) => tf.Tensor;
 
+/**
+ * The cross-entropies work on logits. A `LayersModel` may end in the matching softmax or sigmoid,
+ * which the loss then sets aside.
+ */
 export type LossName =
   'softmaxCrossEntropy' | 'sigmoidCrossEntropy' | 'meanSquaredError' | 'meanAbsoluteError';
 
+/** A built-in loss by its name, or a function of one example. */
 export type Loss = LossName | LossFunction;
 
 /** The activation that a loss applies itself, so that it needs the model's logits. */

@@ -6,7 +6,9 @@ import { type Prediction, applyLayers } from './output-layers';
 
 /** A plain function over variables. It is given a list when the data has a list of inputs. */
 export interface FunctionModel {
+  /** What is trained. */
   readonly variables: readonly tf.Variable[];
+  /** The forward pass, in tensor operations alone. For a cross-entropy it must return logits. */
   apply(x: tf.Tensor | tf.Tensor[], options: { training: boolean }): tf.Tensor | tf.Tensor[];
 }
 

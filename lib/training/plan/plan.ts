@@ -34,6 +34,7 @@ import {
 export interface PlanOptions extends Length {
   /** The public number of records. The sampling rate, the steps and the divisor come from it. */
   datasetSize: number;
+  /** The budget and the mechanism, as for `train`. */
   privacy: Privacy;
   /** The true number of records, for the sampler alone, where `datasetSize` only stands in for it. */
   records?: number;
@@ -41,13 +42,18 @@ export interface PlanOptions extends Length {
   optimizer?: tf.Optimizer;
   /** The number of trainable values, which `strategy: 'auto'` needs. */
   parameterCount?: number;
+  /** `key(seed)` makes a run repeatable, and is for tests. The default is a fresh secret key. */
   key?: Key;
 }
 
 export interface PlanClipOptions {
+  /** The variables to differentiate. Every one gets a gradient, used by the loss or not. */
   variables: tf.Variable[];
+  /** How many examples are worked on at once. It affects speed and memory, and never ε. */
   chunkSize?: number;
+  /** Every argument has shape [batch, views, …], and gradients are averaged over the views. */
   views?: boolean;
+  /** Also return each example's loss and norm, which no noise protects. */
   unsafeStatistics?: boolean;
 }
 
@@ -93,16 +99,23 @@ function samplerOf(
 export class Plan {
   /** With `delta`, the guarantee of the whole run. */
   readonly epsilon: number;
+  /** The δ at which `epsilon` holds. */
   readonly delta: number;
+  /** The scale of the noise in units of the clip norm, as it was given or calibrated. */
   readonly noiseMultiplier: number;
+  /** How many batches the sampler gives, and how many releases the noise allows. */
   readonly steps: number;
   /** What each batch's sum is divided by. */
   readonly expectedBatchSize: number;
+  /** The kind of sampler, with the values that it runs at. */
   readonly sampling: SamplingParameters;
+  /** The price of the whole run, for an accountant or a ledger. */
   readonly process: DpProcess;
   /** With `strategy: 'auto'`, the mechanisms that were compared. */
   readonly comparison?: readonly Candidate[];
+  /** The batches, as indices. Loop over it once, and release every batch, empty ones included. */
   readonly sampler: samplers.Sampler;
+  /** Its `add` makes one batch's clipped sum private. It refuses a step past the plan. */
   readonly noise: Noise;
 
   readonly #privacy: CheckedPrivacy;
