@@ -14,6 +14,7 @@ export interface SubjectOptions {
 }
 
 export interface GameOptions extends SubjectOptions {
+  /** How many people decide whether to report, up to 100 million. */
   subjects: number;
   /** Who adds the noise: each subject ('local'), or the analyst, once ('central'). */
   trust: 'local' | 'central';

@@ -12,11 +12,13 @@ import { checkDelta, type Outcome, outcomeOf } from './outcome';
 export type Objective = (outcome: Outcome) => number;
 
 export interface DesignOptions extends GameOptions {
+  /** 'accuracy' minimises the error, 'welfare' maximises welfare, and a function gives a score. */
   objective: 'accuracy' | 'welfare' | Objective;
   /** The δ at which ε is stated. The default is 1e-5. */
   delta?: number;
-  /** Limits on σ. A limit that is given may itself be the answer. */
+  /** The least σ to try. When it is given, it may itself be the answer. */
   minSigma?: number;
+  /** The largest σ to try. When it is given, it may itself be the answer. */
   maxSigma?: number;
 }
 

@@ -6,6 +6,7 @@ import { responseOf } from './response';
 
 /** The expectations of the game when every subject responds best. */
 export interface Payoffs {
+  /** The probability that a subject reports. */
   readonly shareRate: number;
   /** The analyst's squared error. */
   readonly error: number;
@@ -17,12 +18,15 @@ export interface Payoffs {
   readonly welfare: number;
 }
 
+/** The payoffs at one noise scale, with the privacy that it gives. */
 export interface Outcome extends Payoffs {
+  /** The standard deviation of the noise. */
   readonly sigma: number;
   /** The accountant's. Under central trust it holds when there are at least `reports` reports. */
   readonly epsilon: number;
   /** sensitivity·√(2 ln(1.25/δ))/σ, which is proved only where it is below 1. */
   readonly classicalEpsilon: number;
+  /** The δ at which both ε are stated. */
   readonly delta: number;
   /** The expected number of reports. */
   readonly reports: number;

@@ -11,9 +11,11 @@ import {
   type Utility,
 } from './game';
 
+/** What a subject does best to do at one noise scale. */
 export interface Response {
   /** The ranges of concern in which a subject shares. A threshold rule is [[-Infinity, t]]. */
   readonly sharesWhen: readonly (readonly [number, number])[];
+  /** The probability that a subject's concern lies in `sharesWhen`. */
   readonly shareRate: number;
   /** A subject's expected utility. */
   readonly utility: number;

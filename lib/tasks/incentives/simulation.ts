@@ -7,6 +7,7 @@ import type { Payoffs } from './outcome';
 import { utilityOf } from './response';
 
 export interface SimulationOptions extends GameOptions {
+  /** The standard deviation of the noise. */
   sigma: number;
   /** How many times the game is played. The default is 1000. */
   rounds?: number;
@@ -16,6 +17,7 @@ export interface SimulationOptions extends GameOptions {
 
 /** Means over the rounds. */
 export interface Simulation extends Payoffs {
+  /** The standard error of each mean. */
   readonly standardErrors: Payoffs;
 }
 
@@ -54,6 +56,7 @@ function play(game: Game, sigma: number, gaussian: () => number): Payoffs {
   return { shareRate: reports / subjects, error, bias, utility: mean, welfare: mean - error };
 }
 
+/** Plays the game with random subjects, up to 10⁹ subjects × rounds. `outcomeAt` is exact. */
 export function simulate(options: SimulationOptions): Simulation {
   checkOptions('simulate', options, [...GAME_OPTIONS, 'sigma', 'rounds', 'seed']);
   const { rounds = 1000, seed = 0 } = options;
