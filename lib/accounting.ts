@@ -1,4 +1,9 @@
-// The entry point hushgrad/accounting. Nothing that it imports may load TensorFlow.js.
+/**
+ * Describes what was released as a process, and finds its ε, or the noise that meets a budget. The
+ * `dpsgd` functions give the price of one step, except `dpsgd.kOutOfT`. That and the `dpftrl`
+ * functions give the price of a whole run. It loads no TensorFlow.js.
+ * @module
+ */
 export {
   AccountingError,
   BudgetExceededError,

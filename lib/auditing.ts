@@ -1,2 +1,5 @@
-// The entry point hushgrad/auditing.
+/**
+ * Attacks a trained model with canaries, to bound its ε from below.
+ * @module
+ */
 export * from './mechanisms/auditing';

@@ -1,4 +1,7 @@
-// The entry point hushgrad/cuda. Importing it makes `cuda` the backend, or throws why it cannot.
+/**
+ * Importing it makes `cuda` the TensorFlow.js backend, or throws an error that says why it cannot.
+ * @module
+ */
 import './tfjs/backends/cuda/activate';
 
 export { DeviceMemoryError } from './compiler/devices/cuda';

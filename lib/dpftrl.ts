@@ -1,4 +1,8 @@
-// The entry point hushgrad/dpftrl: the parts of DP-FTRL, for a training loop of one's own.
+/**
+ * The clippers, correlated noise and samplers of DP-FTRL, for a training loop of your own. The
+ * noise and the sampler are made from one whole-run process.
+ * @module
+ */
 export {
   autoClippedGrad,
   type AutoClipOptions,

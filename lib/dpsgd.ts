@@ -1,4 +1,7 @@
-// The entry point hushgrad/dpsgd: the parts of DP-SGD, for a training loop of one's own.
+/**
+ * The clippers, independent noise and samplers of DP-SGD, for a training loop of your own.
+ * @module
+ */
 export {
   adaptiveClippedGrad,
   type AdaptiveClipOptions,

@@ -1,4 +1,8 @@
-// The entry point hushgrad. Importing it registers the native backend.
+/**
+ * Private training with `train`, and what goes with it: plans, optimizers, schedules, keys and
+ * layers. Importing it registers the `native` TensorFlow.js backend.
+ * @module
+ */
 import './tfjs/backends';
 
 export { mpiWorld, RankError } from './mechanisms/mpi';

@@ -1,4 +1,8 @@
-// The entry point hushgrad/ledger. Nothing that it imports may load TensorFlow.js.
+/**
+ * Keeps a privacy budget for each dataset in a SQLite file, charges releases to it, and answers
+ * private queries. It loads no TensorFlow.js.
+ * @module
+ */
 export {
   BudgetExceededError,
   ConfigurationError,
