@@ -19,7 +19,7 @@ import { type DataSource, checkDataKind } from './data/dataset';
 import type { Table } from './data/table';
 import type { UserIds } from './data/users';
 import type { Loss } from './models/losses';
-import { type Length, checkDatasetSize, checkLength } from '../privacy/planning/request';
+import { type RunLength, checkDatasetSize, checkLength } from '../privacy/planning/request';
 import { type DistributedOptions, checkDistributed } from './ranks/options';
 import { type Validation, type ValidationResult, checkValidation } from './validation';
 import { type CheckedPrivacy, type Privacy, checkPrivacy, requireClipNorm } from './plan/privacy';
@@ -49,7 +49,7 @@ export interface CheckpointOptions {
   everySteps?: number;
 }
 
-export interface TrainOptions extends Length {
+export interface TrainOptions extends RunLength {
   /** One loss, or one for each output. The losses of several outputs are summed. */
   loss: Loss | readonly Loss[];
   /** Any TensorFlow.js optimizer, or hushgrad's `sgd`, `adam` or `adamW`. */

@@ -12,8 +12,11 @@ export type Validation = (Table | DataSource) & {
   everySteps?: number;
 };
 
+/** One scoring of the validation data. It has no noise. */
 export interface ValidationResult {
+  /** The number of steps that had been taken. */
   readonly step: number;
+  /** The mean over the rows. */
   readonly loss: number;
   /** Present with the named cross-entropy losses. */
   readonly accuracy?: number;

@@ -5,7 +5,7 @@ import { roundedUp } from '../../tasks/report-page/figures';
 import { priceRun } from '../../privacy/planning/comparison';
 import type { Pricing } from '../../privacy/planning/pricing';
 import { type PricingOptions, checkPricing } from '../../privacy/planning/options';
-import { type Request, checkDatasetSize } from '../../privacy/planning/request';
+import { type PricingRequest, checkDatasetSize } from '../../privacy/planning/request';
 import { type MechanismFlags, samplerOption, strategyOption } from '../mechanism';
 import { deltaOption, epsilonOption, integerOption, numberOption, subcommand } from '../options';
 import { type Printing, aligned, print } from '../output';
@@ -49,7 +49,7 @@ function withMechanism(command: Command): Command {
     .addOption(samplerOption());
 }
 
-function sizesOf(flags: Flags): Pick<Request, 'datasetSize' | 'batchSize'> {
+function sizesOf(flags: Flags): Pick<PricingRequest, 'datasetSize' | 'batchSize'> {
   const { sampleRate, datasetSize, batchSize } = flags;
   // The price depends on the two sizes only through their ratio.
   if (sampleRate !== undefined) return { datasetSize: 1, batchSize: sampleRate };

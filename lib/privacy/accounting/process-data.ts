@@ -6,10 +6,13 @@ export type ProcessData = BasicData | DpsgdData | DpftrlData;
 
 /** `count` runs of a process that is not itself a composition. */
 export interface Term {
+  /** What is run. */
   readonly process: ProcessData;
+  /** How many times it is run. */
   readonly count: number;
 }
 
+/** The processes that are not training steps, and compositions of any processes. */
 export type BasicData =
   | { readonly kind: 'identity' }
   | { readonly kind: 'nonprivate' }
@@ -24,27 +27,38 @@ export type BasicData =
   | { readonly kind: 'raisedLoss'; readonly epsilon: number }
   | { readonly kind: 'composition'; readonly terms: readonly Term[] };
 
+/** What `dpsgd.gaussian` makes. */
 export interface GaussianData {
   readonly kind: 'gaussian';
+  /** The noise's standard deviation over the L2 sensitivity. */
   readonly noiseMultiplier: number;
 }
 
+/** What `dpsgd.adaclip` makes. */
 interface AdaclipData {
   readonly kind: 'adaclip';
+  /** The release of the gradient. */
   readonly inner: GaussianData | { readonly kind: 'nonprivate' };
+  /** The standard deviation of the noise on each clipped fraction. */
   readonly fractionNoiseStd: number;
+  /** What a count of clipped records is divided by to give a fraction. */
   readonly expectedBatchSize: number;
+  /** How many fractions a step releases. */
   readonly groups: number;
 }
 
 /** What a sampler can amplify: one Gaussian release, with σ = 0 for a non-private one. */
 export type Release = AdaclipData['inner'] | AdaclipData;
 
+/** What the kinds of Poisson sampling share. */
 export interface Sampled {
+  /** What is released of each batch. */
   readonly inner: Release;
+  /** The probability that a record joins a batch. */
   readonly sampleRate: number;
 }
 
+/** What the `dpsgd` functions make. Each is the price of one step, but 'kOutOfT' of a whole run. */
 export type DpsgdData =
   | GaussianData
   | AdaclipData
@@ -63,11 +77,15 @@ export type DpsgdData =
       readonly allocation: 'block' | 'total';
     };
 
+/** The correlated noise of a DP-FTRL process. */
 export interface Noise {
+  /** As it was given to `dpftrl.mfGaussian`. */
   readonly noiseMultiplier: number;
+  /** The matrix for this run's length. */
   readonly strategy: ResolvedStrategy;
 }
 
+/** What the `dpftrl` functions make. Each kind but 'mfRecipe' is the price of a whole run. */
 export type DpftrlData =
   | { readonly kind: 'mfRecipe'; readonly noiseMultiplier: number; readonly recipe: Recipe }
   | (Noise & {

@@ -9,7 +9,7 @@ import {
 } from '../../base/errors';
 import { Amount } from '../budget/amount';
 import type { Cost } from '../budget/cost';
-import type { About } from './requests';
+import type { ReleaseDescription } from './requests';
 import { insertDataset, lookUpDataset } from './rows';
 import type { DatasetRow } from './schema';
 import type { Store } from './store';
@@ -95,7 +95,7 @@ export function approveBudget(store: Store, approval: Approval): DatasetRow {
 }
 
 /** The dataset that a release draws on, which must protect the release's unit. */
-export function datasetFor(store: Store, { dataset, unit }: About): DatasetRow {
+export function datasetFor(store: Store, { dataset, unit }: ReleaseDescription): DatasetRow {
   const row = findDataset(store, dataset);
   if (row.unit === unit) return row;
   throw new ConfigurationError(

@@ -7,13 +7,13 @@ import type { Cost } from '../budget/cost';
 import { findDataset } from './budgets';
 import type { Answer } from './queries/answer';
 import type { Query } from './queries/query';
-import type { About } from './requests';
+import type { ReleaseDescription } from './requests';
 import { entriesAfter } from './rows';
 import { type EntryRow, type State, STATES } from './schema';
 import type { Store } from './store';
 
 /** One line of the history: a release, or a schedule of them. */
-export interface Entry extends Readonly<Omit<About, 'version'>> {
+export interface Entry extends Readonly<Omit<ReleaseDescription, 'version'>> {
   /** The entry's place in the ledger, from 1. */
   readonly sequence: number;
   /** Absent while the entry is only scheduled. */

@@ -10,7 +10,7 @@ import type { EntryRow } from './schema';
 import { checkText } from './text';
 
 /** What every entry says of itself. */
-export interface About {
+export interface ReleaseDescription {
   /** Unique in the ledger. */
   id: string;
   /** Whose budget pays. It must have been approved. */
@@ -24,13 +24,13 @@ export interface About {
 }
 
 /** Asks for a statistic that the ledger computes. */
-export interface QueryRequest extends About {
+export interface QueryRequest extends ReleaseDescription {
   /** From `count`, `sum`, `mean` or `histogram`, or the same as plain JSON. */
   query: QueryJSON;
 }
 
 /** Asks to pay for a mechanism that you run yourself. */
-export interface MechanismRequest extends About {
+export interface MechanismRequest extends ReleaseDescription {
   /** Its price, as a process from `hushgrad/accounting`. */
   mechanism: DpProcess;
   /** Charges the mechanism's ε at this δ. A process with no single (ε, δ) needs it. */
@@ -38,7 +38,7 @@ export interface MechanismRequest extends About {
 }
 
 /** Asks to pay once for a list of releases that is fixed in advance. */
-export interface ScheduleRequest extends About {
+export interface ScheduleRequest extends ReleaseDescription {
   /** The δ at which the composition of all the releases is charged. */
   delta: number;
   /** Up to 10,000. Each is later released or reserved under its own `id`, at no further cost. */
@@ -62,7 +62,7 @@ export const ABOUT = ['id', 'dataset', 'unit', 'version', 'purpose'] as const;
 
 const MAX_SCHEDULED = 10_000;
 
-export function checkAbout(given: About): About {
+export function checkAbout(given: ReleaseDescription): ReleaseDescription {
   const fields = ABOUT.map((name) => [name, checkText(name, given[name])]);
   return Object.fromEntries(fields);
 }

@@ -2,7 +2,7 @@
 import { ConfigurationError, describe } from '../../base/errors';
 import { Amount } from '../budget/amount';
 import { datasetFor, findDataset, spentAfter } from './budgets';
-import type { About, CalibratedRelease, ScheduledRelease, Release } from './requests';
+import type { ReleaseDescription, CalibratedRelease, ScheduledRelease, Release } from './requests';
 import { appendEntry, findEntry, nextSequence, updateEntry } from './rows';
 import type { EntryRow } from './schema';
 import type { Store } from './store';
@@ -17,7 +17,12 @@ type PricedRelease = Pick<Release, 'kind' | 'request'> & CalibratedRelease & { c
 
 export { findEntry };
 
-function insert(store: Store, about: About, priced: PricedRelease, schedule?: string): EntryRow {
+function insert(
+  store: Store,
+  about: ReleaseDescription,
+  priced: PricedRelease,
+  schedule?: string,
+): EntryRow {
   const { kind, request, process, noise, cost } = priced;
   const dataset = datasetFor(store, about);
   const spent = spentAfter(dataset, about.id, cost);
@@ -54,7 +59,7 @@ function refuse(id: string, difference: string): never {
   );
 }
 
-export function checkSame(row: EntryRow, about: About, release: Release): void {
+export function checkSame(row: EntryRow, about: ReleaseDescription, release: Release): void {
   // A scheduled release learns its version when it is made.
   for (const name of ['dataset', 'unit', 'purpose', 'version'] as const) {
     if (row[name] !== null && row[name] !== about[name]) {
@@ -82,7 +87,7 @@ function price(release: Release): PricedRelease {
 /** Charges for `release` unless its id is known. A schedule's `members` are entered at no cost. */
 export function reserve(
   store: Store,
-  about: About,
+  about: ReleaseDescription,
   release: Release & { members?(): ScheduledRelease[] },
 ): Reservation {
   const isKnown = store.read(() => {
@@ -119,7 +124,7 @@ export function storeAnswer(store: Store, id: string, answer: string): void {
   });
 }
 
-export interface Start {
+export interface RunStart {
   /** Null for a run that keeps no checkpoint. */
   readonly binding: string | null;
   readonly resumed: boolean;
@@ -131,9 +136,9 @@ export interface Start {
  */
 export function reserveRun(
   store: Store,
-  about: About,
+  about: ReleaseDescription,
   release: Release,
-  { binding, resumed }: Start,
+  { binding, resumed }: RunStart,
 ): EntryRow {
   return store.write(() => {
     // Each start took the first free id, so all of them come before the first that is free now.

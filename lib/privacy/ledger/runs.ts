@@ -6,12 +6,12 @@ import type { Cost } from '../budget/cost';
 import { datasetFor } from './budgets';
 import { Ledger, storeOf } from './ledger';
 import { priceOfBound } from './price';
-import { ABOUT, type About, checkAbout, releaseOf } from './requests';
-import { findEntry, reserveRun, type Start } from './reservation';
+import { ABOUT, type ReleaseDescription, checkAbout, releaseOf } from './requests';
+import { findEntry, reserveRun, type RunStart } from './reservation';
 import type { EntryRow } from './schema';
 
 /** Where a training run is charged. `id` names the run. */
-export interface RunRegistration extends About {
+export interface RunRegistration extends ReleaseDescription {
   /** From `openLedger`. */
   ledger: Ledger;
 }
@@ -77,7 +77,7 @@ function scheduleOf(ledger: Ledger, id: string): Charge['schedule'] {
 export function chargeRun(
   registration: RunRegistration,
   { process, epsilon, delta, failureProbability, secret }: RunPrice,
-  start: Start,
+  start: RunStart,
 ): Charge {
   const { ledger, dataset } = registration;
   const release = {

@@ -17,7 +17,7 @@ import {
 import { MAX_STEPS } from '../strategies/participation';
 import { type Candidate, type Pricing, price } from './pricing';
 import type { Sampling } from './options';
-import type { Request } from './request';
+import type { PricingRequest } from './request';
 import { canAmplifyBins, schemeOf } from './schemes';
 
 interface Entry {
@@ -43,7 +43,7 @@ const least = (entries: Entry[]): Entry =>
   entries.reduce((best, next) => (next.row.error < best.row.error ? next : best));
 
 /** Calibrates each mechanism that fits in memory to the budget, and takes the least error. */
-function* compare(request: Request): Task<Pricing> {
+function* compare(request: PricingRequest): Task<Pricing> {
   const { privacy, workload, datasetSize, batchSize } = request;
   const hint = "strategy: 'auto' needs it to work out what fits in memory.";
   const parameters = checkInteger('parameterCount', request.parameterCount, { min: 1 }, hint);
@@ -107,7 +107,7 @@ function unbanded(bandwidth: number, buffers: number): [string, Strategy][] {
 }
 
 /** Prices the mechanism that was asked for, or the best one. */
-export function priceRun(request: Request): Task<Pricing> {
+export function priceRun(request: PricingRequest): Task<Pricing> {
   const { privacy } = request;
   if (privacy.strategy === 'auto') return compare(request);
   return price(schemeOf(request, privacy.strategy, privacy.sampling), request);

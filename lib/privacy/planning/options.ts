@@ -34,6 +34,7 @@ export interface PricingOptions {
   delta: number;
   /** Fixes the noise, in units of the clip norm. If left out, it is calibrated to `epsilon`. */
   noiseMultiplier?: number;
+  /** How a gradient is brought within `clipNorm`. The default is 'fixed'. */
   clipping?: Clipping | Clipping['kind'];
   /**
    * The default is 'poisson' for DP-SGD, 'cyclicPoisson' for a banded strategy, and otherwise

@@ -16,17 +16,22 @@ import { AccountingError, BudgetExceededError, CalibrationError } from '../../ba
 import { Decimal, numberBelow } from '../../base/numerics/decimal';
 import type { StrategyName } from '../strategies';
 import type { CheckedPricing, Sampling } from './options';
-import type { Request } from './request';
+import type { PricingRequest } from './request';
 import type { Family, SamplingParameters, Scheme } from './schemes';
 
 /** One row of the table behind `strategy: 'auto'`. */
 export interface Candidate {
+  /** Its name, for reading. */
   readonly mechanism: string;
+  /** The sampler that it was priced with. */
   readonly sampling: Sampling['kind'];
+  /** What it needs to meet the budget. Compare mechanisms by `error`, and not by this. */
   readonly noiseMultiplier: number;
   /** The root mean square over the run of the noise in a weight, for a clip norm of 1. */
   readonly error: number;
+  /** The size of the noise buffers that it keeps between steps. */
   readonly memoryBytes: number;
+  /** True of the one that the run uses. */
   readonly chosen: boolean;
 }
 
@@ -151,7 +156,7 @@ function* mostSteps(scheme: Scheme, family: Family, allowance: Allowance): Task<
 }
 
 /** The budget, less what the count and the chance of a wrong bound take of it. */
-function allowanceOf({ families, steps }: Scheme, request: Request): Allowance {
+function allowanceOf({ families, steps }: Scheme, request: PricingRequest): Allowance {
   const { privacy, countEpsilon = 0, failureWithinDelta } = request;
   const epsilon = privacy.epsilon && differenceDown(privacy.epsilon, countEpsilon);
   const whole = { ...privacy, epsilon, settings: resolveSettings('plan') };
@@ -169,7 +174,7 @@ function allowanceOf({ families, steps }: Scheme, request: Request): Allowance {
 }
 
 /** Settles the noise multiplier and the number of steps, and bounds ε for exactly those. */
-export function* price(scheme: Scheme, request: Request): Task<Pricing> {
+export function* price(scheme: Scheme, request: PricingRequest): Task<Pricing> {
   const { privacy, countEpsilon } = request;
   const allowance = allowanceOf(scheme, request);
   const { delta, settings } = allowance;

@@ -2,7 +2,7 @@ import { ConfigurationError, checkInteger, checkNumber } from '../../base/errors
 import type { Workload } from '../strategies';
 import type { CheckedPricing } from './options';
 
-export interface Length {
+export interface RunLength {
   /** The expected number of records in a batch. */
   batchSize: number;
   /** Passes over the data, in expectation. Give this or `steps`. */
@@ -12,7 +12,7 @@ export interface Length {
 }
 
 /** All that a run's price depends on. Every part of it is public. */
-export interface Request extends Readonly<Length> {
+export interface PricingRequest extends Readonly<RunLength> {
   readonly datasetSize: number;
   readonly privacy: CheckedPricing;
   /** How many groups of variables are clipped apart. The default is 1. */
@@ -31,7 +31,7 @@ export interface Request extends Readonly<Length> {
 const MAX_STEPS = 1e9;
 export const MAX_RECORDS = 2 ** 31 - 1;
 
-export function checkLength({ batchSize, epochs, steps }: Length): Length {
+export function checkLength({ batchSize, epochs, steps }: RunLength): RunLength {
   checkInteger('batchSize', batchSize, { min: 1 });
   if ((epochs === undefined) === (steps === undefined)) {
     throw new ConfigurationError('Give the length of the run as either epochs or steps.');
@@ -51,7 +51,7 @@ export function checkDatasetSize(datasetSize: unknown, batchSize: number): numbe
 }
 
 /** The run's steps. Rounding, not truncating, keeps 1 / (1 / 93) at 93. */
-export function stepsOf({ epochs, steps }: Request, stepsPerEpoch: number): number {
+export function stepsOf({ epochs, steps }: PricingRequest, stepsPerEpoch: number): number {
   const count = steps ?? Math.max(1, Math.round(epochs! * stepsPerEpoch));
   return checkInteger('The number of steps', count, { max: MAX_STEPS }, 'Use fewer epochs.');
 }

@@ -3,7 +3,7 @@ import { checkBinLimits } from '../accounting/dpftrl/pairings';
 import { ConfigurationError } from '../../base/errors';
 import { type Strategy, bandsOf, withDefaultWorkload } from '../strategies';
 import type { Sampling } from './options';
-import { type Request, stepsOf } from './request';
+import { type PricingRequest, stepsOf } from './request';
 
 /** A sampler with the values that it runs at. */
 export type SamplingParameters = Readonly<
@@ -33,7 +33,7 @@ export interface Scheme {
 const BATCH_TOLERANCE = 0.25;
 
 function honoured(
-  { batchSize }: Request,
+  { batchSize }: PricingRequest,
   { kind }: Pick<Sampling, 'kind'>,
   expectedBatchSize: number,
 ): number {
@@ -47,7 +47,7 @@ function honoured(
 
 /** One step's release, with the counts of adaptive clipping inside it: they share its batch. */
 function releaseOf(
-  { privacy, clipGroups }: Request,
+  { privacy, clipGroups }: PricingRequest,
   expectedBatchSize: number,
   sigma: number,
 ): DpProcess {
@@ -60,7 +60,7 @@ function releaseOf(
   });
 }
 
-function poisson(request: Request, truncatedBatchSize: number | undefined): Scheme {
+function poisson(request: PricingRequest, truncatedBatchSize: number | undefined): Scheme {
   const { datasetSize, batchSize } = request;
   const sampleRate = batchSize / datasetSize;
   if (truncatedBatchSize !== undefined && truncatedBatchSize < batchSize) {
@@ -87,7 +87,7 @@ function poisson(request: Request, truncatedBatchSize: number | undefined): Sche
 }
 
 /** A record can be drawn by several workers in one step. `sampleRate` is each worker's. */
-function parallelPoisson(request: Request, workers: number): Scheme {
+function parallelPoisson(request: PricingRequest, workers: number): Scheme {
   const { datasetSize, batchSize } = request;
   const rates = { sampleRate: batchSize / datasetSize / workers, workers };
   const family: Family = (sigma, steps) =>
@@ -100,7 +100,7 @@ function parallelPoisson(request: Request, workers: number): Scheme {
   };
 }
 
-function kOutOfT(request: Request, allocation: 'block' | 'total' = 'block'): Scheme {
+function kOutOfT(request: PricingRequest, allocation: 'block' | 'total' = 'block'): Scheme {
   const { datasetSize, batchSize } = request;
   const t = stepsOf(request, datasetSize / batchSize);
   const k = Math.max(1, Math.round((t * batchSize) / datasetSize));
@@ -111,12 +111,16 @@ function kOutOfT(request: Request, allocation: 'block' | 'total' = 'block'): Sch
   return { sampling, steps: t, expectedBatchSize, families: [family] };
 }
 
-function fitted({ workload }: Request, strategy: Strategy, steps: number): Strategy {
+function fitted({ workload }: PricingRequest, strategy: Strategy, steps: number): Strategy {
   return workload ? withDefaultWorkload(strategy, workload(steps)) : strategy;
 }
 
 /** The samplers that keep a record's steps as far apart as the strategy has bands. */
-function separated(request: Request, given: Strategy, kind: 'cyclicPoisson' | 'bMinSep'): Scheme {
+function separated(
+  request: PricingRequest,
+  given: Strategy,
+  kind: 'cyclicPoisson' | 'bMinSep',
+): Scheme {
   const { datasetSize, batchSize } = request;
   const bands = bandsOf(given)!;
   const steps = stepsOf(request, datasetSize / batchSize);
@@ -139,14 +143,14 @@ function separated(request: Request, given: Strategy, kind: 'cyclicPoisson' | 'b
   };
 }
 
-function binsOf(request: Request): { bins: number; steps: number; epochs: number } {
+function binsOf(request: PricingRequest): { bins: number; steps: number; epochs: number } {
   const bins = Math.round(request.datasetSize / request.batchSize);
   const steps = stepsOf(request, bins);
   return { bins, steps, epochs: Math.ceil(steps / bins) };
 }
 
 /** Whether the run is within the limits of the accountant for balls in bins. */
-export function canAmplifyBins(request: Request): boolean {
+export function canAmplifyBins(request: PricingRequest): boolean {
   const { bins, epochs } = binsOf(request);
   try {
     checkBinLimits(bins, bins * epochs);
@@ -158,7 +162,11 @@ export function canAmplifyBins(request: Request): boolean {
 }
 
 /** The samplers that keep each record in one of the batches of an epoch. */
-function binned(request: Request, given: Strategy, kind: 'ballsInBins' | 'sequential'): Scheme {
+function binned(
+  request: PricingRequest,
+  given: Strategy,
+  kind: 'ballsInBins' | 'sequential',
+): Scheme {
   const { datasetSize } = request;
   const { bins, steps, epochs } = binsOf(request);
   const common = { steps, expectedBatchSize: honoured(request, { kind }, datasetSize / bins) };
@@ -177,7 +185,7 @@ function binned(request: Request, given: Strategy, kind: 'ballsInBins' | 'sequen
 }
 
 /** The samplers with a proof for this noise, the default first, and what rules out the others. */
-function validSampling(request: Request, strategy?: Strategy): [Sampling['kind'][], string] {
+function validSampling(request: PricingRequest, strategy?: Strategy): [Sampling['kind'][], string] {
   if (!strategy) return [['poisson', 'kOutOfT'], 'independent noise (no privacy.strategy)'];
   const bands = bandsOf(strategy);
   const { name } = strategy.recipe;
@@ -188,7 +196,7 @@ function validSampling(request: Request, strategy?: Strategy): [Sampling['kind']
   return [['cyclicPoisson', 'bMinSep', 'ballsInBins', 'sequential'], `the strategy ${name}`];
 }
 
-export function schemeOf(request: Request, strategy?: Strategy, chosen?: Sampling): Scheme {
+export function schemeOf(request: PricingRequest, strategy?: Strategy, chosen?: Sampling): Scheme {
   const [valid, noise] = validSampling(request, strategy);
   const kind = valid[0] === 'ballsInBins' && !canAmplifyBins(request) ? 'sequential' : valid[0];
   const sampling = chosen ?? ({ kind } as Sampling);

@@ -1,13 +1,13 @@
 import { sumUp } from '../../base/numerics/rounding';
 import { processFromJSON } from '../accounting';
 import type { Pricing } from './pricing';
-import type { Request } from './request';
+import type { PricingRequest } from './request';
 import { atNearbySizes } from './truncation';
 
 /** ε after a number of steps, the count's included. Only Poisson DP-SGD is priced by the step. */
 export function epsilonByStep(
   pricing: Pricing,
-  { datasetSize }: Request,
+  { datasetSize }: PricingRequest,
 ): ((step: number) => number) | undefined {
   const { sampling, delta, accountantSettings, countEpsilon = 0 } = pricing;
   if (sampling.kind !== 'poisson') return undefined;

@@ -1,8 +1,9 @@
 // The guarantee of several runs together, as a sum of parts that are each priced as a whole.
 import type { ProcessJSON } from '../accounting';
 import { sumUp } from '../../base/numerics/rounding';
+import type { Cost } from '../budget/cost';
 
-export interface Guarantee {
+export interface Guarantee extends Cost {
   /** It covers all of these runs together. */
   readonly epsilon: number;
   /** The δ at which `epsilon` holds. */

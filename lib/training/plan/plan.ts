@@ -13,9 +13,9 @@ import { type Key, keyOrSecret, purposeKey } from '../../base/random';
 import * as samplers from '../../mechanisms/sampling';
 import { limitNoise, limitSampler } from './limits';
 import {
-  type Length,
+  type RunLength,
   MAX_RECORDS,
-  type Request,
+  type PricingRequest,
   checkDatasetSize,
   checkLength,
 } from '../../privacy/planning/request';
@@ -31,7 +31,7 @@ import {
   requireClipNorm,
 } from './privacy';
 
-export interface PlanOptions extends Length {
+export interface PlanOptions extends RunLength {
   /** The public number of records. The sampling rate, the steps and the divisor come from it. */
   datasetSize: number;
   /** The budget and the mechanism, as for `train`. */
@@ -218,7 +218,8 @@ export function plan(options: PlanOptions): Plan {
   if (parameterCount !== undefined) checkInteger('parameterCount', parameterCount, { min: 1 });
   const key = keyOrSecret(options.key);
   const privacy = checkPrivacy(options.privacy);
-  const workload: Request['workload'] = optimizer && ((steps) => workloadOf(optimizer, steps));
+  const workload: PricingRequest['workload'] =
+    optimizer && ((steps) => workloadOf(optimizer, steps));
   const clipGroups = clipGroupsOf(privacy);
   const request = { ...length, datasetSize, privacy, clipGroups, workload, parameterCount };
   return new Plan({ privacy, datasetSize, pricing: runSync(priceRun(request)), records, key });

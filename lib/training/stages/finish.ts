@@ -5,9 +5,9 @@ import type { ObserverState } from '../observers/observer';
 import type { ValidationResult } from '../validation';
 import type { Paid } from './commit';
 
-/** What `train` resolves to. The model itself is trained in place. */
+/** What `train` resolves to. The model itself was trained in place. */
 export interface Run {
-  /** The guarantee, and what it rests on. */
+  /** The guarantee, and what it rests on. It is safe to publish. */
   readonly report: Report;
   /** The scores on the validation data, in order. */
   readonly validation: readonly ValidationResult[];

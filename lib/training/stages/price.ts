@@ -5,7 +5,7 @@ import { exportKey, purposeKey } from '../../base/random';
 import { sizeUnderAudit } from '../audit';
 import { checkRoom, foreseenBytes } from '../checkpoint/room';
 import { type Place, openList, placeAfter } from '../../privacy/report/series';
-import { type Request, checkDatasetSize } from '../../privacy/planning/request';
+import { type PricingRequest, checkDatasetSize } from '../../privacy/planning/request';
 import { withoutCount } from '../../privacy/planning/size';
 import type { Opened } from './open';
 import { priceRun } from '../../privacy/planning/comparison';
@@ -14,14 +14,14 @@ import { clipGroupsOf } from '../plan/privacy';
 
 /** A run with its guarantee, alone and among the others. */
 export interface Priced extends Opened {
-  readonly request: Request;
+  readonly request: PricingRequest;
   readonly pricing: Pricing;
   /** Names the run in totals. It comes from the key, and tells nothing of it. */
   readonly id: string;
   readonly place: Place;
 }
 
-function requestOf(run: Opened): Request {
+function requestOf(run: Opened): PricingRequest {
   const { length, privacy, model, optimizer, audit, ledger, size, summed, ranks } = run;
   const planned = audit ? sizeUnderAudit(audit, size.datasetSize) : size.datasetSize;
   return {

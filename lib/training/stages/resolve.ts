@@ -3,7 +3,7 @@ import type * as tf from '@tensorflow/tfjs';
 import type { Key } from '../../base/random';
 import { checkNotDisposed } from '../../mechanisms/optimizers';
 import type { RunRegistration } from '../../privacy/ledger/runs';
-import { type Length, checkLength } from '../../privacy/planning/request';
+import { type RunLength, checkLength } from '../../privacy/planning/request';
 import type { Report } from '../../privacy/report/report';
 import type { AuditOptions } from '../audit';
 import { wiringDigest } from '../checkpoint/likeness';
@@ -25,7 +25,7 @@ export type Resize = (datasetSize: number) => Partial<TrainOptions>;
 
 /** The part of a run that may follow from its size. */
 export interface Sized {
-  readonly length: Length;
+  readonly length: RunLength;
   readonly optimizer: tf.Optimizer;
   readonly audit?: AuditOptions;
   /** All that shapes the updates or the report, as a checkpoint stores it. */

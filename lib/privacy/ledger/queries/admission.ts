@@ -1,5 +1,5 @@
 // The order of a release: check the request and the budget, read the rows, and only then charge.
-import type { About, CalibratedRelease, Release } from '../requests';
+import type { ReleaseDescription, CalibratedRelease, Release } from '../requests';
 import { findEntry, type Reservation, reserve } from '../reservation';
 import type { Store } from '../store';
 import { RowsRefusal } from './cells';
@@ -15,7 +15,7 @@ function remembered(release: Release): Release {
 }
 
 /** Throws what reserving would, and charges nothing. A request that cannot be paid for sees no row. */
-export function needsRows(store: Store, about: About, given: Release): boolean {
+export function needsRows(store: Store, about: ReleaseDescription, given: Release): boolean {
   const release = remembered(given);
   // Calibration can take seconds, and is done before the lock is taken.
   if (!findEntry(store, about.id)) release.build();
@@ -34,7 +34,7 @@ export function needsRows(store: Store, about: About, given: Release): boolean {
 /** Reserves a query. `table` holds the rows, unless the id had been answered. */
 export function reserveQuery(
   store: Store,
-  about: About,
+  about: ReleaseDescription,
   given: Release,
   rows: Rows,
 ): Reservation & { table?: Collected } {
