@@ -67,6 +67,16 @@ test('finds the first integer when more is safer', () => {
   expect(calibrate(epsilonBudget(0.03, 0), laplace, search).param).toBe(34);
 });
 
+test('ends on the safe side of a jump, where no slope leads to the answer', () => {
+  const search = { min: 1, max: 1000, integer: true };
+  for (const edge of [1, 2, 37, 500, 501, 999]) {
+    const jump = (below: number, above: number) =>
+      calibrate(epsilonBudget(3, 0), (n) => epsDelta(n <= edge ? below : above), search);
+    expect(jump(1, 5)).toMatchObject({ param: edge, achieved: 1 });
+    expect(jump(5, 1)).toMatchObject({ param: edge + 1, achieved: 1 });
+  }
+});
+
 test('finds the edge of a budget of zero', () => {
   const { param } = calibrate(deltaBudget(0, 0.5), laplace, range);
   expectTightBound(param, 2, 1.1e-4);
@@ -148,6 +158,15 @@ describe('with Monte Carlo', () => {
     expect(probes.reduce((sum, { failure }) => sum + failure, 0)).toBeLessThanOrEqual(1e-6);
     expect(probes.map((probe) => probe.param)).toContain(param);
     [0.1, 10, 1, 10 ** -0.5].forEach((point, i) => expectNear(probes[i].param, point, 1e-12));
+  });
+
+  test('it ends on the safe integer, whichever side its last probe fell on', () => {
+    estimateWith((param) => 100 / param);
+    for (const least of [7, 8, 9, 10]) {
+      const limit = epsilonBudget(100 / least, 1e-5);
+      const search = { min: 1, max: 100, integer: true };
+      expect(calibrate(limit, laplace, search, { seed: 3 }).param).toBe(least);
+    }
   });
 
   test('the result also passes the caller’s own query, which draws differently', () => {

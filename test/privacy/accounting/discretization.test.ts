@@ -4,10 +4,12 @@ import {
   dpsgd,
   epsDelta,
   identity,
+  laplace,
   type LossDistribution,
   setDiscretization,
 } from '../../../lib/accounting';
 import { addon, composition } from '../../../lib/privacy/accounting/addon';
+import { basicKinds } from '../../../lib/privacy/accounting/basic-kinds';
 import {
   call,
   expectation,
@@ -42,7 +44,7 @@ describe('the distribution', () => {
     expectNear(gaussianDelta(1, 0.75), 0.177633, 1e-5);
   });
 
-  test('has both directions, and the worse one answers', () => {
+  test('has both directions, and removal answers for a sampled Gaussian', () => {
     const process = step(0.8, 0.01).repeat(1000);
     const { remove, add } = process.pld();
     expectNear(deltaOf(remove, 3.141018), 1e-5, 1e-4);
@@ -56,6 +58,47 @@ describe('the distribution', () => {
       );
     }
   });
+
+  // Removal is the worse for every built-in kind, so a pair of coins stands in for the Laplace one.
+  test.each([
+    ['remove', 'add', 1],
+    ['add', 'remove', 2],
+  ])('answers by %s where that is worse than %s', (worse, better, cacheKey) => {
+    // Heads come 4 times in 7 against once in 7: δ(ε) is (4 − e^ε) / 7, or (6 − 3e^ε) / 7 reversed.
+    const table = (offset: number, ...sevenths: number[]) => ({
+      step: Math.LN2,
+      offset,
+      masses: Float64Array.from(sevenths, (count) => count / 7),
+      infinityMass: 0,
+    });
+    const pair = {
+      type: 'masses',
+      [worse]: table(-1, 3, 0, 0, 4),
+      [better]: table(-2, 1, 0, 0, 6),
+    };
+    const lower = jest.spyOn(basicKinds.laplace, 'lower');
+    lower.mockReturnValue([{ mechanism: pair as never, count: 1 }]);
+    try {
+      const coins = laplace(cacheKey);
+      expectTightBound(coins.epsilonAt(0.1), Math.log(3.3), 1e-4);
+      expectTightBound(coins.deltaAt(Math.log(3)), 1 / 7, 1e-4);
+      expectTightBound(0.6, coins.betaAt(0.1), 1e-4);
+    } finally {
+      lower.mockRestore();
+    }
+  });
+
+  test.each(['remove', 'add'] as const)(
+    'puts the tail that it cuts at infinity: %s',
+    (direction) => {
+      const shallow = { logMassTruncationBound: -3, discretization: 0.01 };
+      const distribution = griddedGaussian(1).pld(shallow)[direction];
+      expect(distribution.infinityMass).toBeGreaterThan(1e-4);
+      for (const epsilon of [0, 1, 2, 4]) {
+        expect(deltaOf(distribution, epsilon)).toBeGreaterThanOrEqual(gaussianDelta(1, epsilon));
+      }
+    },
+  );
 
   test('of the identity is one atom at 0', () => {
     expect(identity().pld().add).toMatchObject({

@@ -156,7 +156,9 @@ describe('stored processes', () => {
       const { json, epsilon, delta } = stored[name];
       const run = processFromJSON(json);
       expect(JSON.parse(JSON.stringify(run))).toEqual(json);
-      expect(run.epsilonAt(delta, { mcResolution: 1e-4 }) / epsilon).toBeCloseTo(1, 1);
+      // Only a Monte Carlo bound may move, with its samples.
+      const digits = run.failureProbability() > 0 ? 1 : 4;
+      expect(run.epsilonAt(delta, { mcResolution: 1e-4 }) / epsilon).toBeCloseTo(1, digits);
     },
   );
 
