@@ -47,13 +47,18 @@ describe('DP-SGD', () => {
   });
 
   test('the sampler draws at the rate that was priced', () => {
-    const run = plan({ ...size, key: key(1), privacy: { noiseMultiplier: 1, delta } });
+    // Enough records to tell a rate that is 1% off.
+    const large = { datasetSize: 40_000, batchSize: 400, steps: 1000 };
+    const run = plan({ ...large, key: key(1), privacy: { noiseMultiplier: 1, delta } });
+    expect(run.process.data).toEqual(
+      dpsgd.poisson(dpsgd.gaussian(1), { sampleRate: 0.01 }).repeat(1000).data,
+    );
     const sizes = [...run.sampler].map(({ length }) => length);
     const mean = sizes.reduce((a, b) => a + b) / sizes.length;
     const variance = sizes.reduce((sum, n) => sum + (n - mean) ** 2, 0) / sizes.length;
     expect(sizes).toHaveLength(1000);
-    expect(Math.abs(mean - 10)).toBeLessThan(0.4);
-    expect(Math.abs(variance - 9.9)).toBeLessThan(2);
+    expect(Math.abs(mean - 400)).toBeLessThan(2);
+    expect(Math.abs(variance - 396)).toBeLessThan(70);
   });
 
   test('one epoch in batches of one is one step a record', () => {
@@ -116,6 +121,18 @@ describe('DP-SGD', () => {
     const unreachable = (): Plan => plan({ ...size, privacy: { epsilon: 0.1, delta, clipping } });
     expect(unreachable).toThrow(CalibrationError);
     expect(unreachable).toThrow(/fractionNoiseStd/);
+  });
+
+  test('adaptive clipping is charged for the count of each group', () => {
+    const clipping = { kind: 'adaptive', fractionNoiseStd: 0.1 } as const;
+    const clipNorm = [1, 2, 3].map((bound) => ({
+      variables: [tf.variable(tf.zeros([1]))],
+      clipNorm: bound,
+    }));
+    // Three counts with noise 1 and gradients with noise 2 are one release with multiplier 1.
+    const adaptive = plan({ ...size, privacy: { noiseMultiplier: 2, delta, clipping, clipNorm } });
+    const plain = plan({ ...size, privacy: { noiseMultiplier: 1, delta } });
+    expect(adaptive.epsilon).toBeCloseTo(plain.epsilon, 6);
   });
 
   test('a budget that the least noise already meets is not an error', () => {

@@ -78,6 +78,12 @@ describe('several runs on the same data', () => {
     expect(second.total!.epsilon).toBeCloseTo(first.epsilon + second.epsilon, 12);
   });
 
+  test('add up their chances of a wrong Monte Carlo bound', async () => {
+    const after = await reportOf({ privacy: MECHANISMS.lambdaCgd });
+    const { total } = await reportOf({ privacy: { ...MECHANISMS.lambdaCgd, after } });
+    expect(total).toMatchObject({ method: 'sum', failureProbability: 2e-6 });
+  });
+
   test('compose as one run when they were, until one departs from the list', async () => {
     const first = await reportOf({ privacy: { followedBy: [later(10), later(6), later(5)] } });
     const second = await reportOf({ steps: 10, privacy: { after: first } });
@@ -113,10 +119,14 @@ describe('several runs on the same data', () => {
   });
 
   test('draw different noise even from one key', async () => {
-    const [a, b] = [linearModel(), linearModel()];
-    const { report } = await train(a, data, settings());
-    await train(b, data, settings({ privacy: { after: report } }));
-    expect(weightsOf(b)).not.toEqual(weightsOf(a));
+    const endings = new Set<string>();
+    let after: Report | undefined;
+    for (let run = 0; run < 4; run++) {
+      const model = linearModel();
+      ({ report: after } = await train(model, data, settings({ steps: 2, privacy: { after } })));
+      endings.add(weightsOf(model).join());
+    }
+    expect(endings.size).toBe(4);
   });
 
   test('stay unbounded after a run without noise, also through JSON', async () => {

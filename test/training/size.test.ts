@@ -3,7 +3,8 @@ import * as tf from '@tensorflow/tfjs';
 import { dpsgd, processFromJSON } from '../../lib/accounting';
 import { verifyReport } from '../../lib/privacy/report/verification';
 import { BudgetExceededError, ConfigurationError } from '../../lib/base/errors';
-import { key } from '../../lib/base/random';
+import { key, purposeKey, RandomStream } from '../../lib/base/random';
+import { sampler } from '../../lib/base/random/discrete-noise';
 import { plan, train } from '../../lib/training';
 import { noisyCount } from '../../lib/privacy/planning/size';
 import { folder } from '../base/csv/files';
@@ -29,14 +30,13 @@ const stepsAt = (size: number, sigma = 2, steps = 6) =>
   dpsgd.poisson(dpsgd.gaussian(sigma), { sampleRate: 50 / size }).repeat(steps);
 
 test('the count has discrete Laplace noise of a fiftieth of ε', () => {
-  const draws = Array.from(
-    { length: 4000 },
-    (_, seed) => noisyCount(1000, 1, 25, key(seed)).datasetSize,
-  );
-  for (const noise of [-3, -1, 0, 1, 2]) {
-    const exact = Math.tanh(0.25) * Math.exp(-0.5 * Math.abs(noise));
-    const seen = draws.filter((size) => size === 1000 + noise).length / draws.length;
-    expect(Math.abs(seen - exact)).toBeLessThan(4 * Math.sqrt(exact / draws.length));
+  // The scale is 1 / 0.5, rounded up. The sampler's own tests hold it to the mass function.
+  for (let seed = 0; seed < 50; seed++) {
+    const random = new RandomStream(purposeKey(key(seed), 'count'));
+    expect(noisyCount(1000, 1, 25, key(seed))).toMatchObject({
+      datasetSize: sampler('laplace', 2.0000000000000018, random)(1000),
+      countEpsilon: 0.5,
+    });
   }
   const small = Array.from(
     { length: 50 },

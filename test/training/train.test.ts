@@ -108,7 +108,8 @@ describe('the noise in real updates', () => {
     const model = probe(SIZE / 4, SIZE / 4, SIZE / 4, SIZE / 4);
     const clipNorm = model.variables.map((variable) => ({ variables: [variable], clipNorm: 1 }));
     const privacy = { noiseMultiplier: 1, clipNorm };
-    expect(deviation(await released(model, tf.zeros([1, SIZE]), { privacy }))).toBeCloseTo(2, 1);
+    const values = await released(model, tf.zeros([1, SIZE]), { privacy });
+    expect(deviation(values) / 2).toBeCloseTo(1, 1.6);
   });
 
   test('cancels across steps as the strategy says', async () => {

@@ -20,6 +20,13 @@ describe.each([
       const seen = draws.filter((draw) => draw === x).length;
       expect(Math.abs(seen - expected)).toBeLessThan(4 * Math.sqrt(expected) + 1);
     }
+    // No one cell shows a scale that is 2% off, but the mean size does.
+    const [size, square] = [1, 2].map(
+      (power) =>
+        values.reduce((sum, x) => sum + Math.abs(x) ** power * weight(x), 0) / total(values),
+    );
+    const seen = draws.reduce((sum, x) => sum + Math.abs(x), 0) / draws.length;
+    expect(Math.abs(seen - size)).toBeLessThan(3 * Math.sqrt((square - size ** 2) / draws.length));
   });
 
   test.each([0.25, 0.025, 1e-9])('the radius bounds a tail of %d closely', (probability) => {

@@ -6,7 +6,7 @@ import {
   clippedGrad,
 } from '../../../lib/mechanisms/clipping';
 import { FormatError } from '../../../lib/base/errors';
-import { key } from '../../../lib/base/random';
+import { fillGaussian, indexKey, key, purposeKey } from '../../../lib/base/random';
 import {
   addUp,
   flat,
@@ -163,12 +163,13 @@ describe('with a gradient that is the example itself', () => {
 
   test('the count gets the stated noise, on empty batches too', () => {
     const clip = adaptive({ learningRate: 1, minClipNorm: 1e-9, maxClipNorm: 1e9 });
-    const moves = Array.from({ length: 4000 }, () => {
+    const stream = purposeKey(key(1), 'clipped fraction');
+    for (let step = 0; step < 20; step++) {
       const [before] = clip.state().bounds;
       tf.tidy(() => void clip(ofNorms([])));
-      return Math.log(clip.state().bounds[0] / before);
-    });
-    expect(norm(moves) / Math.sqrt(4000) / 0.05).toBeCloseTo(1, 1);
+      const [z] = fillGaussian(indexKey(stream, step), new Float32Array(1));
+      expect(Math.log(clip.state().bounds[0] / before)).toBeCloseTo(0.05 * z, 12);
+    }
   });
 
   test('the bound finds the median, and a restored clipper goes on identically', () => {

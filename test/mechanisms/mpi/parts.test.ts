@@ -11,6 +11,7 @@ import { bandMfStrategy } from '../../../lib/privacy/strategies';
 import { priceRun } from '../../../lib/privacy/planning/comparison';
 import { Plan } from '../../../lib/training/plan/plan';
 import { checkPrivacy } from '../../../lib/training/plan/privacy';
+import { MpiRanks } from '../../../lib/training/ranks/mpi-ranks';
 
 test('any slice of a Gaussian stream can be drawn alone', () => {
   const whole = fillGaussian(key(1), new Float32Array(60_000), 2);
@@ -58,21 +59,29 @@ test.each([3, 50])('%i ranks divide correlated noise and its buffers', (size) =>
   expect(Math.max(...held)).toBe(Math.ceil(39 / size));
 });
 
-test('ranks with one key draw the same sample, and their own dropout masks', () => {
-  const privacy = checkPrivacy({ noiseMultiplier: 2, delta: 1e-5, clipNorm: 1 });
-  const request = { datasetSize: 100, batchSize: 10, steps: 2, privacy, clipGroups: 1 };
-  const pricing = runSync(priceRun(request));
-  const weights = tf.variable(tf.ones([64]));
-  const dropout = tf.layers.dropout({ rate: 0.5 });
-  const loss = (x: tf.Tensor): tf.Scalar =>
-    (dropout.apply(x, { training: true }) as tf.Tensor).mul(weights).sum();
-  const [first, again, second] = [0, 0, 1].map((rank) => {
-    const parts = { privacy, datasetSize: 100, pricing, records: 100, key: key(3) };
-    const plan = new Plan(parts, { rank, commonSample: true });
-    const { grads } = plan.clippedGrad(loss, { variables: [weights] })(tf.ones([1, 64]));
-    return { batches: [...plan.sampler], mask: grads[weights.name].arraySync() };
-  });
-  expect(again).toEqual(first);
-  expect(second.batches).toEqual(first.batches);
-  expect(second.mask).not.toEqual(first.mask);
-});
+test.each([
+  ['replicated', 1],
+  ['sharded', 3],
+  ['independent', 3],
+])(
+  'ranks with one key and %s data draw %i sample(s), and their own dropout masks',
+  (data, samples) => {
+    const privacy = checkPrivacy({ noiseMultiplier: 2, delta: 1e-5, clipNorm: 1 });
+    const request = { datasetSize: 100, batchSize: 10, steps: 2, privacy };
+    const pricing = runSync(priceRun(request));
+    const weights = tf.variable(tf.ones([64]));
+    const dropout = tf.layers.dropout({ rate: 0.5 });
+    const loss = (x: tf.Tensor): tf.Scalar =>
+      (dropout.apply(x, { training: true }) as tf.Tensor).mul(weights).sum();
+    const [again, ...ranks] = [0, 0, 1, 2].map((rank) => {
+      const { sharing } = new MpiRanks(new World({ rank, size: 3 }, {} as Transport), data);
+      const parts = { privacy, datasetSize: 100, pricing, records: 100, key: key(3) };
+      const plan = new Plan(parts, sharing);
+      const { grads } = plan.clippedGrad(loss, { variables: [weights] })(tf.ones([1, 64]));
+      return { batches: [...plan.sampler], mask: grads[weights.name].arraySync() };
+    });
+    expect(again).toEqual(ranks[0]);
+    expect(new Set(ranks.map(({ batches }) => batches.join(';'))).size).toBe(samples);
+    expect(new Set(ranks.map(({ mask }) => String(mask))).size).toBe(3);
+  },
+);

@@ -141,6 +141,16 @@ test('every step, variable and stream has its own noise', () => {
   );
 });
 
+test('no step repeats an earlier one, however long the run', () => {
+  const noise = gaussianNoise({ noiseMultiplier: 1, key: key(5) });
+  const positions = [0, ...Array.from({ length: 52 }, (_, power) => 2 ** power)];
+  const draws = positions.map((position) => {
+    noise.restore({ ...noise.state(), position });
+    return valuesOf(noise.add(zeroSum({ w: [2, 1] }))).join();
+  });
+  expect(new Set(draws).size).toBe(positions.length);
+});
+
 test('noise depends on the key and the position, and not on names', () => {
   const draw = (name: string, seed?: number) =>
     valuesOf(

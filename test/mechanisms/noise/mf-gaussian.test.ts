@@ -13,7 +13,7 @@ import { runOf } from '../../../lib/privacy/accounting/dpftrl/run';
 import { BudgetExceededError, ConfigurationError, FormatError } from '../../../lib/base/errors';
 import { mfGaussianNoise, type NoiseState } from '../../../lib/mechanisms/noise';
 import { filterOf, roundingFactor } from '../../../lib/mechanisms/noise/filter';
-import { key } from '../../../lib/base/random';
+import { fillGaussian, indexKey, key, purposeKey } from '../../../lib/base/random';
 import {
   bufferCount,
   inverseColumn,
@@ -65,9 +65,8 @@ describe.each([
   const inverse = denseInverse(strategy, normalized);
 
   test('adds σΔ·C⁻¹z to the sum, and states its deviation', () => {
-    // The identity strategy shows the z of a key.
-    const base = mfGaussianNoise({ process: processOf(identityStrategy()), key: key(1) });
-    const z = range(steps).map(() => valuesOf(base.add(oneGroup({ all: tf.zeros([7]) }, 1))));
+    const stream = indexKey(purposeKey(key(1), 'correlated noise'), 0);
+    const z = range(steps).map((step) => fillGaussian(indexKey(stream, step), new Float32Array(7)));
     const noise = mfGaussianNoise({ process, key: key(1) });
     const clipped = oneGroup(
       { w: tf.range(0, 6).reshape([2, 3]), b: tf.scalar(6), none: tf.zeros([0]) },

@@ -41,6 +41,14 @@ test('amounts add exactly', () => {
   expect(() => ledger.reserve(costing('c', 5e-324))).toThrow(BudgetExceededError);
 });
 
+test('so do those of δ, whatever is left of ε', () => {
+  const ledger = approved(1, 3e-6);
+  ledger.reserve(costing('a', 0.1, 1e-6));
+  ledger.reserve(costing('b', 0.1, 2e-6));
+  expect(ledger.status('learners').remaining).toEqual({ epsilon: 0.8, delta: 0 });
+  expect(() => ledger.reserve(costing('c', 0.1, 5e-324))).toThrow(BudgetExceededError);
+});
+
 test('runs of Laplace noise that add up to the budget fill it', () => {
   const { cost } = approved(1).reserve({ id: 'a', ...about, mechanism: laplace(3).repeat(3) });
   expect(cost).toEqual({ epsilon: 1, delta: 0 });

@@ -4,7 +4,8 @@ import { answerQuery } from '../../../lib/privacy/ledger/queries/answer';
 import { calibrateQuery } from '../../../lib/privacy/ledger/queries/calibration';
 import { readTable } from '../../../lib/privacy/ledger/queries/table';
 import { tally } from '../../../lib/privacy/ledger/queries/tally';
-import { key, RandomStream } from '../../../lib/base/random';
+import { key, purposeKey, RandomStream } from '../../../lib/base/random';
+import { sampler } from '../../../lib/base/random/discrete-noise';
 
 const base = { unitColumn: 'u', epsilon: 1 };
 const numeric = { ...base, column: 'v', bounds: [0, 10] } as const;
@@ -60,6 +61,19 @@ test('the contract sets the noise', () => {
   expect(scales(mean({ ...numeric, ...grouped, resolution: 1 }))).toEqual({ rows: 12, total: 60 });
   // dp_accounting gives ε = 2.01134 for the discrete Gaussian of σ = 2, and 1.99309 for the other.
   expect(scales(count({ ...base, ...gaussian, epsilon: 2.01134 })).rows).toBeCloseTo(2, 2);
+});
+
+test.each([
+  [count(base), 'rows', 100],
+  [sum({ ...numeric, resolution: 1 }), 'total', 300],
+  [sum({ ...numeric, ...gaussian, resolution: 1 }), 'total', 300],
+  [histogram({ ...base, column: 'v', categories: [3] }), 'bins', 100],
+] as const)('an answer gets the noise that was paid for (%#)', (query, statistic, truth) => {
+  const scale = calibrateQuery(query).noise.scales[statistic]!;
+  const expected = Array.from({ length: 20 }, (_, seed) =>
+    sampler(query.noise, scale, new RandomStream(purposeKey(key(seed), 'noise')))(truth),
+  );
+  expect(answers(query, people(100), 20).map(({ cells }) => cells[0].value)).toEqual(expected);
 });
 
 test('a Gaussian histogram is private however the rows of a unit split between bins', () => {
