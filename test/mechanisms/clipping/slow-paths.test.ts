@@ -54,12 +54,13 @@ describe('a step that is not compiled warns once, and names its cause', () => {
       return warn.mock.calls.map(([message]) => message);
     });
 
-  test.each(Object.keys(causes))('%s', (cause) => {
-    expect(warningsOf(...causes[cause])).toEqual([expect.stringContaining(cause)]);
-  });
-
+  // First, because a cause that has been named once stays silent.
   test('a compiled step does not', () => {
     expect(warningsOf('native', linear, directly)).toEqual([]);
+  });
+
+  test.each(Object.keys(causes))('%s', (cause) => {
+    expect(warningsOf(...causes[cause])).toEqual([expect.stringContaining(cause)]);
   });
 });
 

@@ -8,6 +8,7 @@ import {
   onBackend,
   randint,
   randn,
+  randomise,
   relativeError,
 } from '../../mechanisms/clipping/reference';
 
@@ -211,11 +212,12 @@ test('model.fit learns with no kernel falling back', async () => {
       tf.layers.dense({ units: 1 }),
     ],
   });
+  randomise(model, 0.2);
   model.compile({ optimizer: tf.train.adam(0.02), loss: 'meanSquaredError' });
   const x = randn([64, 6, 6, 1]);
   const y = tf.mean(x, [1, 2]);
   lend.mockClear();
-  const { history } = await model.fit(x, y, { epochs: 30, verbose: 0 });
+  const { history } = await model.fit(x, y, { epochs: 30, shuffle: false, verbose: 0 });
   expect(history.loss.at(-1)).toBeLessThan(history.loss[0] / 5);
   expect(lend).not.toHaveBeenCalled();
 });
