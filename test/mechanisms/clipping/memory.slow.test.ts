@@ -1,17 +1,9 @@
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { inFreshProcess } from '../../fresh-process';
 
 /** Peak resident memory, in bytes, of a fresh process that trains `model` for a few steps. */
 const peakBytes = (model, batchSize) =>
-  Number(
-    execFileSync(process.execPath, [
-      '--require',
-      'tsx/cjs',
-      join(__dirname, 'memory-child.ts'),
-      model,
-      String(batchSize),
-    ]),
-  );
+  Number(inFreshProcess(join(__dirname, 'memory-child.ts'), model, String(batchSize)));
 
 test('the mlp trains at batch 4096 in under 1 GB', () => {
   expect(peakBytes('mlp', 4096)).toBeLessThan(1e9);

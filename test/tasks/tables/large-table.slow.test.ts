@@ -1,7 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { file } from '../../base/csv/files';
+import { inFreshProcess } from '../../fresh-process';
 
 test('a million rows by 50 columns load in under 1 GB', () => {
   const names = Array.from({ length: 50 }, (_, i) => `c${i}`);
@@ -12,8 +12,7 @@ test('a million rows by 50 columns load in under 1 GB', () => {
   const program = `require(${JSON.stringify(join(__dirname, '../../../lib/tasks/tables'))})
     .loadTable(process.argv[1], ${JSON.stringify({ label: 'c1', columns })})
     .then(({ length }) => console.log(length, process.resourceUsage().maxRSS * 1024))`;
-  const output = execFileSync(process.execPath, ['--require', 'tsx/cjs', '-e', program, path]);
-  const [length, bytes] = String(output).split(' ').map(Number);
+  const [length, bytes] = inFreshProcess('--eval', program, path).split(' ').map(Number);
   expect(length).toBe(1e6);
   expect(bytes).toBeLessThan(1e9);
 }, 300_000);
