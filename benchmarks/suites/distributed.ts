@@ -46,7 +46,7 @@ function measured(name: string, ranks: number): Contestant<RankWorkload> {
   return { name, skips, run };
 }
 
-/** One machine's share of the batch is timed, and the all-reduce of docs/distributed.md is added. */
+/** Times one machine's share of the batch, and adds docs/reference/distributed.md's all-reduce. */
 function projected(machines: number): Contestant<RankWorkload> {
   function run(workload: RankWorkload): Measurement {
     const { millis, bytes } = time(1, { ...workload, batchSize: workload.batchSize / machines });

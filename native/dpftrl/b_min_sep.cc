@@ -1,6 +1,6 @@
 // b-min-sep sampling with a warm start (Dong and Ganesh 2026, arXiv:2602.09338). The columns of
 // one pattern do not overlap, so the likelihood ratio, a sum over all patterns, is a recurrence.
-// docs/dp-ftrl.md derives the tilts.
+// docs/reference/dp-ftrl.md derives the tilts.
 #include <numeric>
 
 #include "dpftrl/monte_carlo.h"

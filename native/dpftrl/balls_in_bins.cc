@@ -1,6 +1,7 @@
 // Balls-in-bins sampling (Choquette-Choo et al. 2024, arXiv:2410.06266). With u_i the inner
 // product of the output with bin i, the likelihood ratio is the mean of
-// exp((u_i - G_ii / 2) / sigma^2), so sampling u is enough. docs/dp-ftrl.md derives the tilts.
+// exp((u_i - G_ii / 2) / sigma^2), so sampling u is enough.
+// docs/reference/dp-ftrl.md derives the tilts.
 #include <numeric>
 #include <stdexcept>
 

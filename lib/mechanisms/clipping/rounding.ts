@@ -16,7 +16,8 @@ export const LEAST_WEIGHT = 2 ** -125;
  * What the stated sensitivity is multiplied by. Sums over records are kept in float64, but their
  * results are stored in float32: at most three times, each off by up to n units of the bound for n
  * records, with the record and without it. The clipping margin has room for that up to n = 64.
- * Beyond, n is taken from the public divisor, not from the batch. docs/dp-sgd.md has the limits.
+ * Beyond, n is taken from the public divisor, not from the batch.
+ * docs/reference/dp-sgd.md has the limits.
  */
 export function sumAllowance(normalizeBy: number): number {
   return 1 + Math.max(0, normalizeBy - 64) * 2 ** -21;

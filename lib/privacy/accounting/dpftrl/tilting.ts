@@ -1,4 +1,4 @@
-// Single queries by importance sampling. docs/dp-ftrl.md gives the arguments.
+// Single queries by importance sampling. docs/reference/dp-ftrl.md gives the arguments.
 import type { Query } from '../kind';
 import type { Settings } from '../settings';
 import type { Task } from '../task';
