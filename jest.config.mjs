@@ -5,4 +5,5 @@ export default {
   testPathIgnorePatterns: process.argv.some((arg) => arg.includes('.slow')) ? [] : ['\\.slow\\.'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
   testTimeout: 60_000,
+  maxConcurrency: 2,
 };
