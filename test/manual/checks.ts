@@ -84,23 +84,25 @@ export function runFaults(blocks: Block[]): Promise<string[]> {
   });
 }
 
-/** Checks the `ts` blocks of all pages as one strict program, against dist/'s declarations. */
-export function typeFaults(pages: Map<string, Block[]>): Promise<string[]> {
+/** Checks all pages' blocks of one language as one program, against dist/'s declarations. */
+export function typeFaults(pages: Map<string, Block[]>, wanted: 'js' | 'ts'): Promise<string[]> {
   return inFolder(async (folder) => {
     const places: string[] = [];
     for (const [path, blocks] of pages) {
       for (const { language, line, preamble, code } of blocks) {
-        if (language !== 'ts') continue;
-        writeFileSync(join(folder, `block-${places.length}.mts`), preamble + code);
+        if (language !== wanted) continue;
+        writeFileSync(join(folder, `block-${places.length}.m${language}`), preamble + code);
         places.push(`${path}, block at line ${line}`);
       }
     }
     if (places.length === 0) return [];
-    const config = { extends: join(root, 'tsconfig.json'), include: ['*.mts'] };
+    // Strictness would fill the JavaScript examples with annotations.
+    const compilerOptions = { strict: wanted === 'ts' };
+    const config = { extends: join(root, 'tsconfig.json'), compilerOptions, include: ['block-*'] };
     writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));
     const { failed, stdout, stderr } = await run(process.execPath, [tsc], folder);
     if (!failed) return [];
-    const named = stdout.replace(/^block-(\d+)\.mts\(.*?\)/gm, (_, i) => places[i]);
+    const named = stdout.replace(/^block-(\d+)\.m[jt]s\(.*?\)/gm, (_, i) => places[i]);
     return (named + stderr).trim().split(/\n(?! )/);
   });
 }

@@ -5,15 +5,13 @@ import { join } from 'node:path';
 import { deadLinks, isRun, matches, root, runFaults, tsc, typeFaults } from './checks';
 import { parsePage } from './page';
 
+const GENERATED = 'docs/reference/api/';
 const MINUTES = 60_000;
 const git = (...args) => execFileSync('git', args, { cwd: root, encoding: 'utf8' }).split('\n');
 
 const pages = git('ls-files', '--cached', '--others', '--exclude-standard', '*.md')
   .filter((path) => path && existsSync(join(root, path)))
   .map((path) => ({ path, ...parsePage(readFileSync(join(root, path), 'utf8')) }));
-
-// The `ts` blocks of the generated pages are signatures, which are no programs.
-const typed = pages.filter(({ path }) => !path.startsWith('docs/reference/api/'));
 
 test.each(pages.map(({ path, links }) => [path, links]))('%s has no dead link', (path, links) => {
   expect(deadLinks(join(root, path), links)).toEqual([]);
@@ -31,11 +29,13 @@ describe('code', () => {
   }, 5 * MINUTES);
 
   // `maxConcurrency` in jest.config.mjs lets two of these run at a time.
-  test.concurrent(
-    'has the right types',
-    async () => {
-      const blocks = new Map(typed.map(({ path, blocks }) => [path, blocks]));
-      expect(await typeFaults(blocks)).toEqual([]);
+  test.concurrent.each(['js', 'ts'])(
+    'in %s has the right types',
+    async (language) => {
+      // The `ts` blocks of the generated pages are signatures, which are no programs.
+      const checked = pages.filter(({ path }) => language === 'js' || !path.startsWith(GENERATED));
+      const blocks = new Map(checked.map(({ path, blocks }) => [path, blocks]));
+      expect(await typeFaults(blocks, language)).toEqual([]);
     },
     5 * MINUTES,
   );
@@ -88,7 +88,7 @@ describe('the checks find', () => {
     async () => {
       const preamble = "<!-- preamble\nimport { laplace } from 'hushgrad/accounting';\n-->";
       const page = `${preamble}\n'''ts\nlaplace(1);\n'''\n${preamble}\n'''ts\nlaplace('1');\n'''`;
-      expect(await typeFaults(new Map([['page.md', blocksOf(page)]]))).toEqual([
+      expect(await typeFaults(new Map([['page.md', blocksOf(page)]]), 'ts')).toEqual([
         expect.stringMatching(/^page.md, block at line 10: error TS2345/),
       ]);
     },
