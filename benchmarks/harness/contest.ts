@@ -77,8 +77,9 @@ export function geometricMeans(
   suite: Suite,
   rows: readonly Row[],
 ): { contestant: string; ratio: number; workloads: number }[] {
+  const counted = rows.filter(({ workload }) => !suite.outsideMean?.includes(workload));
   return suite.contestants.slice(1).flatMap(({ name }) => {
-    const logs = rows.flatMap((row) =>
+    const logs = counted.flatMap((row) =>
       row.contestant === name && row.ratio ? Math.log(row.ratio) : [],
     );
     const ratio = Math.exp(logs.reduce((sum, log) => sum + log, 0) / logs.length);

@@ -37,6 +37,8 @@ export interface Suite<W extends Workload = Workload> {
   /** The heading of the column of values. */
   readonly valueName?: string;
   readonly geometricMean?: boolean;
+  /** Workloads that would flatter that mean, such as one that is a closed form for us alone. */
+  readonly outsideMean?: readonly string[];
 }
 
 /** Times `runs` calls, after `warmups` untimed ones. If the last returns a number, that is the value. */

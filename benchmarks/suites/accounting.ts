@@ -68,6 +68,7 @@ const epsilonSuite: Suite<(typeof queries)[number]> = {
   rounds: 3,
   valueName: 'ε',
   geometricMean: true,
+  outsideMean: ['gaussian'],
 };
 
 const calibrationSuite: Suite<typeof calibration> = {
