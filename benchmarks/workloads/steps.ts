@@ -6,7 +6,7 @@ import { clippedGrad } from '../../lib/mechanisms/clipping';
 import { input } from '../../lib/compiler/graph/node';
 import { gaussianNoise } from '../../lib/mechanisms/noise';
 import { sgd } from '../../lib/mechanisms/optimizers';
-import { ChunkedFunction } from '../../lib/tfjs/interpreter/execute';
+import { ChunkedFunction } from '../../lib/tfjs/interpreter/chunked-function';
 import { trace } from '../../lib/tfjs/tracing/trace';
 import { measure, type Measurement } from '../harness/suite';
 import { makeProblem, type StepWorkload } from './models';

@@ -12,7 +12,7 @@ import type { Key } from '../base/random';
 import { batch } from '../compiler/passes/batch';
 import { checkBatch } from './batch-arguments';
 import { drawFor } from './tracing/draws';
-import { ChunkedFunction } from './interpreter/execute';
+import { ChunkedFunction } from './interpreter/chunked-function';
 import { activeRecorder, trace } from './tracing/trace';
 
 export interface VmapOptions {

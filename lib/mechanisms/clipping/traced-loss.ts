@@ -7,7 +7,7 @@ import { indexKey } from '../../base/random';
 import type { Key } from '../../base/random';
 import { drawFor } from '../../tfjs/tracing/draws';
 import { gradients } from '../../tfjs/tracing/engine';
-import { ChunkedFunction } from '../../tfjs/interpreter/execute';
+import { ChunkedFunction } from '../../tfjs/interpreter/chunked-function';
 import { trace } from '../../tfjs/tracing/trace';
 import type { Trace } from '../../tfjs/tracing/trace';
 import { clippingGraph } from './graph';

@@ -4,7 +4,7 @@ import { checkChoice } from '../../base/errors';
 import type { Shape } from '../../compiler/graph/node';
 import { fillGaussian, fillUniform } from '../../base/random';
 import type { Key } from '../../base/random';
-import { filledTensor } from './storage';
+import { filledTensor } from './native/backend';
 import { tensorflowDraws } from './tensorflow/draws';
 
 export interface Draws {

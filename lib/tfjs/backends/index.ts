@@ -1,8 +1,8 @@
 /** Importing this registers the `native` and `cuda` TensorFlow.js backends. */
 import * as tf from '@tensorflow/tfjs';
-import { CUDA, CudaBackend } from './cuda/storage';
+import { CUDA, CudaBackend } from './cuda/backend';
 import { registerKernels } from './kernels';
-import { NATIVE, NativeBackend } from './storage';
+import { NATIVE, NativeBackend } from './native/backend';
 import { activeTensorflowBackend } from './tensorflow/backend';
 import { tileGradient } from './tile-gradient';
 
@@ -22,7 +22,7 @@ if (!tf.findBackendFactory(NATIVE)) {
 activeTensorflowBackend();
 
 export { activeTensorflowBackend };
-export { activeDeviceBackend, deviceInUse } from './device';
+export { activeDeviceBackend, deviceInUse } from './device-backend';
 export { checkDrawOptions, drawsFor, secureDraws } from './draws';
 export type { DrawOptions, DrawSettings } from './draws';
-export { activeNativeBackend, filledTensor } from './storage';
+export { activeNativeBackend, filledTensor } from './native/backend';

@@ -6,9 +6,9 @@ import { hasLowering, lower, makesPatches } from '../lowering';
 import { input, sizeOf } from '../../compiler/graph/node';
 import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
-import { compile } from '../../compiler/program/compiler';
-import type { Program } from '../../compiler/program/compiler';
-import type { Device, DeviceBackend } from './device';
+import { compile } from '../../compiler/program/compile';
+import type { Program } from '../../compiler/program/compile';
+import type { Device, DeviceBackend } from './device-backend';
 
 /** Kernels that only relabel a tensor, which the plain backend does without reading it. */
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);

@@ -2,7 +2,7 @@
 // edges, threads and chunks, and compare with the plain backend.
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { NativeBackend } from '../../../lib/tfjs/backends/storage';
+import { NativeBackend } from '../../../lib/tfjs/backends/native/backend';
 import {
   flat,
   onBackend,

@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import '..';
 import { openGpu } from '../../../compiler/devices/cuda';
-import { CUDA } from './storage';
+import { CUDA } from './backend';
 
 // tf.setBackend would turn a failure into a warning, and go on with the CPU.
 openGpu();

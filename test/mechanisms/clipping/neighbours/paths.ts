@@ -2,7 +2,7 @@
 import { World } from '../../../../lib/mechanisms/mpi';
 import { inOrder } from '../../../../lib/compiler/graph/traversal';
 import { isWatched } from '../../../../lib/tfjs/tracing/engine';
-import { ChunkedFunction } from '../../../../lib/tfjs/interpreter/execute';
+import { ChunkedFunction } from '../../../../lib/tfjs/interpreter/chunked-function';
 import { replace } from '../../../../lib/tfjs/tracing/replace';
 
 // prettier-ignore

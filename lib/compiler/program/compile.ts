@@ -7,7 +7,7 @@ import type { ProgramHandle } from '../devices/cpu';
 import { planArena } from './arena';
 import { mapCommand } from './commands';
 import type { Command } from './commands';
-import type { Device } from '../../tfjs/backends/device';
+import type { Device } from '../../tfjs/backends/device-backend';
 import { Emitter } from './emitter';
 import { ROLES, denseView } from './views';
 import type { Slot } from './views';

@@ -1,7 +1,7 @@
 /** What the compiler, the kernels and traced steps need of a backend that runs programs. */
 import * as tf from '@tensorflow/tfjs';
 import type { ProgramHandle, Words } from '../../compiler/devices/cpu';
-import type { Program } from '../../compiler/program/compiler';
+import type { Program } from '../../compiler/program/compile';
 import { activeTensorflowBackend } from './tensorflow/backend';
 
 export interface Device {

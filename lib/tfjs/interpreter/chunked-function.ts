@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { activeDeviceBackend } from '../backends';
-import { compile } from '../../compiler/program/compiler';
-import type { Program } from '../../compiler/program/compiler';
-import type { Device } from '../backends/device';
+import { compile } from '../../compiler/program/compile';
+import type { Program } from '../../compiler/program/compile';
+import type { Device } from '../backends/device-backend';
 import type { ChunkGraph } from '../../compiler/graph/chunked';
 import { interpreter } from './interpreter';
 import type { Evaluator, OnFailure } from './interpreter';

@@ -1,4 +1,4 @@
-import { device } from '../../compiler/devices/cpu';
+import { device } from '../../../compiler/devices/cpu';
 
 /** Memory that starts on a cache line. */
 export interface Block {
