@@ -1,6 +1,6 @@
 import { HushgradError, InstallationError } from '../../base/errors';
 import { lazyAddon } from '../../base/addon';
-import type { ProgramHandle, Words } from './cpu';
+import type { Device, ProgramHandle, Words } from './device';
 
 /** Names an array of words in device memory. */
 export type DeviceBuffer = number;
@@ -56,6 +56,12 @@ export function openGpu(): string {
     );
   }
 }
+
+export const gpu: Device = {
+  load: (code, constants) => withMemory(() => cuda().load(code, constants)),
+  threads: 1,
+  chunkBytes: 2 ** 30,
+};
 
 /** Runs addon calls that may need device memory. */
 export function withMemory<T>(use: () => T): T {

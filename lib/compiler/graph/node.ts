@@ -2,12 +2,11 @@
  * The tensor graph: a dozen primitives that every TensorFlow.js kernel is lowered to. Batching,
  * factoring and compiling each need one rule a primitive, instead of one a kernel.
  */
-import type * as tf from '@tensorflow/tfjs';
 
 export type Shape = readonly number[];
 
 /** Only `input` and `kernel` nodes may hold complex numbers or strings. */
-export type DType = tf.DataType;
+export type DType = 'float32' | 'int32' | 'bool' | 'complex64' | 'string';
 
 export interface Spec {
   readonly shape: Shape;
@@ -44,7 +43,8 @@ export interface Window {
 /** A TensorFlow.js kernel with no lowering, to be called as it is. */
 export interface KernelCall {
   readonly name: string;
-  readonly attrs: tf.NamedAttrMap | undefined;
+  /** Handed back to the kernel, and never looked into. */
+  readonly attrs: object | undefined;
   /** The name of each input, or undefined for a kernel that takes a list. */
   readonly inputNames: readonly string[] | undefined;
 }

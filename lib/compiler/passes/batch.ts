@@ -5,7 +5,6 @@ import { broadcast, concat, reshape, slice, swapAxes, transpose } from '../graph
 import { input, makeNode } from '../graph/node';
 import type { Node, NodeOf } from '../graph/node';
 import { rewrite } from '../graph/traversal';
-import { warnOfKernel } from '../../tfjs/interpreter/slow-paths';
 
 /** A node of the new graph. One that varies with the example has a leading batch axis. */
 interface Value {
@@ -36,7 +35,6 @@ function gatherShared(node: NodeOf<'gather'>, table: Node, indices: Node): Node 
 function batchNode(node: Node, values: Value[], count: number): Node {
   const shape = [count, ...node.shape];
   if (node.op === 'kernel') {
-    warnOfKernel(node.call.name, true);
     return {
       ...node,
       shape,

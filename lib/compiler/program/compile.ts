@@ -2,12 +2,10 @@ import type { ChunkGraph } from '../graph/chunked';
 import { sizeOf } from '../graph/node';
 import type { Node } from '../graph/node';
 import { countUses, inOrder, mergeDuplicates } from '../graph/traversal';
-import { device } from '../devices/cpu';
-import type { ProgramHandle } from '../devices/cpu';
+import type { Device, ProgramHandle } from '../devices/device';
 import { planArena } from './arena';
 import { mapCommand } from './commands';
 import type { Command } from './commands';
-import type { Device } from '../../tfjs/backends/device-backend';
 import { Emitter } from './emitter';
 import { ROLES, denseView } from './views';
 import type { Slot } from './views';
@@ -43,7 +41,7 @@ function placeResults(
   });
 }
 
-export function compile(graph: ChunkGraph, target: Device = device()): Program {
+export function compile(graph: ChunkGraph, target: Device): Program {
   const slotsFor = (nodes: readonly Node[], role: Slot['role']): [Node, Slot][] =>
     nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
   const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);

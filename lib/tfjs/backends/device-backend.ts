@@ -1,15 +1,18 @@
-/** What the compiler, the kernels and traced steps need of a backend that runs programs. */
+/** What the kernels and traced steps need of a backend that runs programs. */
 import * as tf from '@tensorflow/tfjs';
-import type { ProgramHandle, Words } from '../../compiler/devices/cpu';
+import type { Device, Words } from '../../compiler/devices/device';
+import type { Key } from '../../base/random';
+import type { Shape } from '../../compiler/graph/node';
 import type { Program } from '../../compiler/program/compile';
 import { activeTensorflowBackend } from './tensorflow/backend';
 
-export interface Device {
-  load(code: Float64Array, constants: Uint32Array): ProgramHandle;
-  /** How many chunks run side by side. */
-  readonly threads: number;
-  /** The memory that a chunk may fill, on a device whose chunks need not fit in a cache. */
-  readonly chunkBytes?: number;
+/** A source of random tensors and batches. */
+export interface Draws {
+  /** Standard Gaussians times `scale`. */
+  gaussian(key: Key, shape: Shape, scale: number): tf.Tensor;
+  uniform(key: Key, shape: Shape): tf.Tensor;
+  /** Each of 0 … size − 1 with probability 0 < `rate` < 1, ascending. Without it the host draws. */
+  subset?(key: Key, size: number, rate: number): Int32Array;
 }
 
 export interface DeviceBackend extends tf.KernelBackend {

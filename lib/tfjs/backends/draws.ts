@@ -1,19 +1,10 @@
 /** Where random tensors and batches are drawn. */
 import * as tf from '@tensorflow/tfjs';
 import { checkChoice } from '../../base/errors';
-import type { Shape } from '../../compiler/graph/node';
 import { fillGaussian, fillUniform } from '../../base/random';
-import type { Key } from '../../base/random';
+import type { Draws } from './device-backend';
 import { filledTensor } from './native/backend';
 import { tensorflowDraws } from './tensorflow/draws';
-
-export interface Draws {
-  /** Standard Gaussians times `scale`. */
-  gaussian(key: Key, shape: Shape, scale: number): tf.Tensor;
-  uniform(key: Key, shape: Shape): tf.Tensor;
-  /** Each of 0 … size − 1 with probability 0 < `rate` < 1, ascending. Without it the host draws. */
-  subset?(key: Key, size: number, rate: number): Int32Array;
-}
 
 const onHost: Draws = {
   gaussian: (key, shape, scale) =>

@@ -8,7 +8,8 @@ import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
-import type { Device, DeviceBackend } from './device-backend';
+import type { Device } from '../../compiler/devices/device';
+import type { DeviceBackend } from './device-backend';
 
 /** Kernels that only relabel a tensor, which the plain backend does without reading it. */
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { activeDeviceBackend } from '../backends';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
-import type { Device } from '../backends/device-backend';
+import type { Device } from '../../compiler/devices/device';
 import type { ChunkGraph } from '../../compiler/graph/chunked';
 import { interpreter } from './interpreter';
 import type { Evaluator, OnFailure } from './interpreter';
@@ -13,7 +13,7 @@ import { inOrder, mergeDuplicates } from '../../compiler/graph/traversal';
 import { isWatched } from '../tracing/engine';
 import { withOwnRounding } from './own-rounding';
 import { RunningSums } from './running-sums';
-import { warnOfSlowStep } from './slow-paths';
+import { warnOfKernel, warnOfSlowStep } from './slow-paths';
 
 /** Builds the graph for chunks of `size`. Only a graph to be `compiled` may use gramNorm. */
 export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
@@ -50,7 +50,9 @@ export class ChunkedFunction {
   ) {
     const single = build(1, false);
     const nodes = nodesOf(single);
-    this.kernel = nodes.find((node) => node.op === 'kernel')?.call.name;
+    const kernels = nodes.filter((node) => node.op === 'kernel');
+    for (const { call, perExample } of kernels) if (perExample) warnOfKernel(call.name, true);
+    this.kernel = kernels.at(0)?.call.name;
     this.compilable = !this.kernel && [...nodes, ...single.sliced].every(isNumeric);
     // Whatever does not grow with the chunk is the same in both graphs, and cancels.
     const growth = bytesOf(nodesOf(build(2, false))) - bytesOf(nodes);
@@ -69,21 +71,21 @@ export class ChunkedFunction {
     }
     const size = evenChunks(
       count,
-      (this.compiledSize ??= this.chunkSize ?? this.sizeForCache()),
+      (this.compiledSize ??= this.chunkSize ?? this.sizeForCache(device)),
       device.threads,
     );
-    const results = backend.run(this.program(size), [...shared, ...sliced], count, size);
+    const results = backend.run(this.program(size, device), [...shared, ...sliced], count, size);
     return results.map((result) => tf.engine().makeTensorFromTensorInfo(result));
   }
 
-  private program(size: number): Program {
-    const program = this.programs.get(size) ?? compile(this.build(size, true), this.device);
+  private program(size: number, device: Device): Program {
+    const program = this.programs.get(size) ?? compile(this.build(size, true), device);
     this.programs.set(size, program);
     return program;
   }
 
-  private sizeForCache(): number {
-    const [small, large] = [4, 8].map((size) => compile(this.build(size, true), this.device));
+  private sizeForCache(device: Device): number {
+    const [small, large] = [4, 8].map((size) => compile(this.build(size, true), device));
     const bytesEach = Math.max(
       1,
       (large.scratchBytes - small.scratchBytes) / 4 + bytesOf(small.graph.sliced) / 4,

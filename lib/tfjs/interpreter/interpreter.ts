@@ -99,9 +99,9 @@ function callKernel(node: NodeOf<'kernel'>, args: tf.Tensor[], onFailure: OnFail
     const inputs = call.inputNames
       ? Object.fromEntries(call.inputNames.map((name, i) => [name, tensors[i]]))
       : tensors;
-    return [tf.engine().runKernel(call.name, inputs as tf.NamedTensorMap, call.attrs)].flat()[
-      output
-    ];
+    return [
+      tf.engine().runKernel(call.name, inputs as tf.NamedTensorMap, call.attrs as tf.NamedAttrMap),
+    ].flat()[output];
   };
   if (!perExample) return once(args);
   const examples = args.map((arg, i) => (perExample[i] ? tf.unstack(arg) : undefined));

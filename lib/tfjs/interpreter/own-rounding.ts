@@ -5,10 +5,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { activeDeviceBackend, activeTensorflowBackend } from '../backends';
 import { device } from '../../compiler/devices/cpu';
-import type { Words } from '../../compiler/devices/cpu';
+import type { Device, Words } from '../../compiler/devices/device';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
-import type { Device } from '../backends/device-backend';
 import { withFloat64Sums } from '../backends/tensorflow/float64';
 import { interpreter } from './interpreter';
 import type { Evaluator } from './interpreter';

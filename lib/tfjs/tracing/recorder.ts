@@ -74,7 +74,7 @@ export class Recorder implements Observer {
     }
     const inputs = tensors.map((tensor) => this.nodeOf(tensor));
     const named = Object.fromEntries(inputs.map((node, i) => [call.inputNames?.[i] ?? i, node]));
-    const lowered = [lower(call.name, named, call.attrs) ?? []].flat();
+    const lowered = [lower(call.name, named, call.attrs as tf.NamedAttrMap) ?? []].flat();
     outputs.forEach(({ id, shape, dtype }, output) => {
       const node = lowered.at(output);
       const agrees = node && node.dtype === dtype && sameShape(node.shape, shape);

@@ -1,23 +1,16 @@
 import * as tf from '@tensorflow/tfjs';
 import { sizeOf } from '../../../compiler/graph/node';
 import type { Shape, Spec } from '../../../compiler/graph/node';
-import type { Words } from '../../../compiler/devices/cpu';
+import type { Words } from '../../../compiler/devices/device';
 import type { Program } from '../../../compiler/program/compile';
-import type { Device, DeviceBackend } from '../device-backend';
-import type { Draws } from '../draws';
+import type { DeviceBackend, Draws } from '../device-backend';
 import { keyWords } from '../key-words';
 import { PlainBackend } from '../native/backend';
-import { cuda, openGpu, withMemory } from '../../../compiler/devices/cuda';
+import { cuda, gpu, openGpu, withMemory } from '../../../compiler/devices/cuda';
 import type { DeviceBuffer } from '../../../compiler/devices/cuda';
 import { drawSubset } from './subset';
 
 export const CUDA = 'cuda';
-
-const gpu: Device = {
-  load: (code, constants) => withMemory(() => cuda().load(code, constants)),
-  threads: 1,
-  chunkBytes: 2 ** 30,
-};
 
 const arrayFor = (dtype: tf.DataType): Int32ArrayConstructor | Float32ArrayConstructor =>
   dtype === 'int32' ? Int32Array : Float32Array;

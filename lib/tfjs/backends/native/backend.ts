@@ -2,9 +2,9 @@ import * as tf from '@tensorflow/tfjs';
 import { sizeOf } from '../../../compiler/graph/node';
 import type { Spec } from '../../../compiler/graph/node';
 import { device } from '../../../compiler/devices/cpu';
-import type { Words } from '../../../compiler/devices/cpu';
+import type { Device, Words } from '../../../compiler/devices/device';
 import type { Program } from '../../../compiler/program/compile';
-import type { Device, DeviceBackend } from '../device-backend';
+import type { DeviceBackend } from '../device-backend';
 import { Pool } from './pool';
 import type { Block } from './pool';
 

@@ -4,7 +4,7 @@ import { ConfigurationError } from '../../../base/errors';
 import type { Shape } from '../../../compiler/graph/node';
 import { indexKey } from '../../../base/random';
 import type { Key } from '../../../base/random';
-import type { Draws } from '../draws';
+import type { Draws } from '../device-backend';
 import { keyWords } from '../key-words';
 import { activeTensorflowBackend } from './backend';
 

@@ -1,0 +1,16 @@
+/** What the compiler needs of anything that runs its programs. */
+
+/** What a device computes on. Truth values are the floats 0 and 1. */
+export type Words = Float32Array | Int32Array;
+
+declare const loaded: unique symbol;
+export type ProgramHandle = { readonly [loaded]: true };
+
+export interface Device {
+  /** Decodes and checks a program; see program/commands.ts for the encoding. */
+  load(code: Float64Array, constants: Uint32Array): ProgramHandle;
+  /** How many chunks run side by side. */
+  readonly threads: number;
+  /** The memory that a chunk may fill, on a device whose chunks need not fit in a cache. */
+  readonly chunkBytes?: number;
+}
