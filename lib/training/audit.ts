@@ -7,7 +7,8 @@ import {
   expectedTrainSize,
   readCoins,
 } from '../mechanisms/auditing/coin-flip';
-import { gradientScorer, lossScorer, recordsPerBatch } from '../mechanisms/auditing/model-scores';
+import { gradientScorer, lossScorer } from '../mechanisms/auditing/model-scores';
+import { gatheredRowLimit } from '../compiler/program/chunk-size';
 import {
   type Estimate,
   type OneRunOptions,
@@ -159,7 +160,7 @@ export class Auditor {
       this.options.score === 'gradient' ? gradientScorer(loss, model.variables) : lossScorer(loss);
     const rowsPerRecord = dataset.rows / (users?.count ?? dataset.rows);
     const shapes = dataset.specs.map(({ shape }) => shape);
-    const stride = Math.ceil(recordsPerBatch(shapes) / rowsPerRecord);
+    const stride = Math.ceil(gatheredRowLimit(shapes) / rowsPerRecord);
     const values = new Float64Array(canaryIndices.length);
     try {
       for (let start = 0; start < values.length; start += stride) {

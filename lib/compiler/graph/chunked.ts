@@ -1,4 +1,5 @@
 import type { Node } from './node';
+import { inOrder } from './traversal';
 
 /** A computation on one chunk of a batch, to be repeated until the batch is used up. */
 export interface ChunkGraph {
@@ -16,4 +17,13 @@ export interface ChunkGraph {
    * rounding of a compiled graph.
    */
   readonly relayed?: ReadonlyMap<Node, Node>;
+}
+
+export function outputsOf({ stacked, summed }: ChunkGraph): Node[] {
+  return [...stacked, ...summed];
+}
+
+/** Every node that is computed for a chunk, on either side of the relay. */
+export function nodesOf(graph: ChunkGraph): Node[] {
+  return inOrder([...(graph.relayed?.values() ?? []), ...outputsOf(graph)]);
 }

@@ -1,3 +1,4 @@
+import { outputsOf } from '../graph/chunked';
 import type { ChunkGraph } from '../graph/chunked';
 import { sizeOf } from '../graph/node';
 import type { Node } from '../graph/node';
@@ -46,7 +47,7 @@ export function compile(graph: ChunkGraph, target: Device): Program {
     nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
   const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);
 
-  const outputs = mergeDuplicates([...graph.stacked, ...graph.summed]);
+  const outputs = mergeDuplicates(outputsOf(graph));
   const nodes = inOrder(outputs);
   const uses = countUses(nodes, outputs);
   const emitter = new Emitter(inputs);

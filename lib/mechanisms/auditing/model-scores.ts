@@ -7,6 +7,7 @@ import {
   checkOptions,
   describe,
 } from '../../base/errors';
+import { gatheredRowLimit } from '../../compiler/program/chunk-size';
 import { checkBatch } from '../../tfjs/batch-arguments';
 import { vmap } from '../../tfjs/vmap';
 import { type CanaryScores, type ReferenceOption, canaryScores } from './canary-scores';
@@ -26,14 +27,6 @@ export interface GradientScoreOptions extends LossScoreOptions {
 export interface Scorer {
   score(columns: tf.Tensor[], rowCounts?: Int32Array): Float64Array;
   dispose(): void;
-}
-
-/** The most input values that are gathered at once. */
-const VALUES_PER_BATCH = 2 ** 22;
-
-export function recordsPerBatch(rowShapes: readonly (readonly number[])[]): number {
-  const width = rowShapes.reduce((sum, shape) => sum + shape.reduce((a, b) => a * b, 1), 0);
-  return Math.ceil(VALUES_PER_BATCH / width);
 }
 
 /** Minus the loss. */
@@ -98,7 +91,7 @@ function scoreCanaries(
     );
   }
   const values = new Float64Array(indices.length);
-  const stride = recordsPerBatch(data.map(({ shape }) => shape.slice(1)));
+  const stride = gatheredRowLimit(data.map(({ shape }) => shape.slice(1)));
   try {
     for (let start = 0; start < indices.length; start += stride) {
       tf.tidy(() => {

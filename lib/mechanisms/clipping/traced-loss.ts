@@ -17,7 +17,10 @@ import type { Part } from './totals';
 /** A scalar from one example, which has a leading axis of 1. As a method type, it admits Tensor2D and the like. */
 export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
 
-/** Dropout's draws are made for at most this many values at a time, so memory is flat in the batch. */
+/**
+ * Dropout's draws are made for at most this many values at a time, so memory is flat in the batch.
+ * Unlike a chunk size it cannot be tuned: each part has its own key, which checkpoints depend on.
+ */
 const MAX_DRAWN = 2 ** 23;
 
 function checkScalar(value: unknown): tf.Tensor {

@@ -3,9 +3,10 @@ import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { indicesInRange } from '../../compiler/graph/indexing';
 import { hasLowering, lower, makesPatches } from '../lowering';
-import { input, sizeOf } from '../../compiler/graph/node';
+import { input } from '../../compiler/graph/node';
 import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
+import { imageChunkLimit } from '../../compiler/program/chunk-size';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
@@ -15,8 +16,6 @@ import type { DeviceBackend } from './device-backend';
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);
 /** The inputs of convolutions and pools that hold one entry an image. */
 const IMAGES = new Set(['x', 'dy', 'input', 'output']);
-/** A convolution takes as many images at once as fill about this much, which a core's cache holds. */
-const CHUNK_BYTES = 2 ** 19;
 
 /** Returns undefined to leave the call to the plain kernel. */
 type Runner = (
@@ -107,13 +106,7 @@ function chunkedRunner(
   };
   const single = compileFor(1);
   if (!single) return decline;
-  // A large filter is worth reading only for many images at once.
-  const { shared, summed } = single.graph;
-  const budget = Math.max(
-    device.chunkBytes ?? CHUNK_BYTES,
-    ...[...shared, ...summed].map(({ shape }) => 4 * sizeOf(shape)),
-  );
-  const chunkSize = Math.min(count, Math.ceil(budget / Math.max(1, single.scratchBytes)));
+  const chunkSize = Math.min(count, imageChunkLimit(device, single));
   const program = compileFor(chunkSize) as Program;
   const names = [...others, ...images].map(([name]) => name);
   return (backend, inputs) =>

@@ -4,11 +4,16 @@ import { activeDeviceBackend } from '../backends';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
+import {
+  compiledChunkLimit,
+  evenChunkSize,
+  interpretedChunkLimit,
+} from '../../compiler/program/chunk-size';
+import { nodesOf, outputsOf } from '../../compiler/graph/chunked';
 import type { ChunkGraph } from '../../compiler/graph/chunked';
 import { interpreter } from './interpreter';
 import type { Evaluator, OnFailure } from './interpreter';
-import { isNumeric, sizeOf } from '../../compiler/graph/node';
-import type { Node } from '../../compiler/graph/node';
+import { isNumeric } from '../../compiler/graph/node';
 import { inOrder, mergeDuplicates } from '../../compiler/graph/traversal';
 import { isWatched } from '../tracing/engine';
 import { withOwnRounding } from './own-rounding';
@@ -17,19 +22,6 @@ import { warnOfKernel, warnOfSlowStep } from './slow-paths';
 
 /** Builds the graph for chunks of `size`. Only a graph to be `compiled` may use gramNorm. */
 export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
-
-/** A compiled chunk's intermediates should not outgrow a core’s own cache by much… */
-const CACHE_BYTES = 2 ** 21;
-/** …and an interpreted one's only in memory, since there each operation has a fixed cost. */
-const INTERPRETED_BYTES = 2 ** 29;
-const MAX_CHUNK = 1024;
-
-const outputsOf = ({ stacked, summed }: ChunkGraph): Node[] => [...stacked, ...summed];
-const nodesOf = (graph: ChunkGraph): Node[] =>
-  inOrder([...(graph.relayed?.values() ?? []), ...outputsOf(graph)]);
-const bytesOf = (nodes: readonly Node[]): number =>
-  nodes.reduce((total, { shape }) => total + 4 * sizeOf(shape), 0);
-const within = (size: number): number => Math.max(1, Math.min(MAX_CHUNK, Math.floor(size)));
 
 /** Runs a graph over batches of any size: compiled where it can be, else through TensorFlow.js. */
 export class ChunkedFunction {
@@ -54,9 +46,7 @@ export class ChunkedFunction {
     for (const { call, perExample } of kernels) if (perExample) warnOfKernel(call.name, true);
     this.kernel = kernels.at(0)?.call.name;
     this.compilable = !this.kernel && [...nodes, ...single.sliced].every(isNumeric);
-    // Whatever does not grow with the chunk is the same in both graphs, and cancels.
-    const growth = bytesOf(nodesOf(build(2, false))) - bytesOf(nodes);
-    this.interpretedSize = chunkSize ?? within(INTERPRETED_BYTES / Math.max(1, growth));
+    this.interpretedSize = chunkSize ?? interpretedChunkLimit(single, build(2, false));
   }
 
   /** The graph's stacked and then its summed outputs, over `count` ≥ 1 entries of each of `sliced`. */
@@ -69,11 +59,10 @@ export class ChunkedFunction {
       this.compiledSize = undefined;
       this.device = device;
     }
-    const size = evenChunks(
-      count,
-      (this.compiledSize ??= this.chunkSize ?? this.sizeForCache(device)),
-      device.threads,
-    );
+    this.compiledSize ??=
+      this.chunkSize ??
+      compiledChunkLimit(device, (size) => compile(this.build(size, true), device));
+    const size = evenChunkSize(count, this.compiledSize, device.threads);
     const results = backend.run(this.program(size, device), [...shared, ...sliced], count, size);
     return results.map((result) => tf.engine().makeTensorFromTensorInfo(result));
   }
@@ -84,24 +73,12 @@ export class ChunkedFunction {
     return program;
   }
 
-  private sizeForCache(device: Device): number {
-    const [small, large] = [4, 8].map((size) => compile(this.build(size, true), device));
-    const bytesEach = Math.max(
-      1,
-      (large.scratchBytes - small.scratchBytes) / 4 + bytesOf(small.graph.sliced) / 4,
-    );
-    if (this.device?.chunkBytes) return within(this.device.chunkBytes / bytesEach);
-    // Each chunk reads the weights and adds to their sums, so large weights need large chunks to repay it.
-    const weights = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
-    return within(Math.max(CACHE_BYTES, 2 * weights) / bytesEach);
-  }
-
   private interpret(
     shared: readonly tf.Tensor[],
     sliced: readonly tf.Tensor[],
     count: number,
   ): tf.Tensor[] {
-    const size = evenChunks(count, this.interpretedSize, 1);
+    const size = evenChunkSize(count, this.interpretedSize, 1);
     let entry = this.interpreted.get(size);
     if (!entry) {
       const graph = this.build(size, false);
@@ -148,24 +125,9 @@ function evaluatorOf(graph: ChunkGraph, onFailure: OnFailure): Evaluator {
   return (tensors) => tf.tidy(() => second(first(tensors)));
 }
 
-/** An embedding table's sum is touched only at a few rows. */
-function isTable(sum: Node): boolean {
-  return (sum.op === 'reshape' ? sum.inputs[0] : sum).op === 'scatter';
-}
-
 function chunkOf(rows: tf.Tensor, start: number, length: number, size: number): tf.Tensor {
   const chunk = tf.slice(rows, start, length);
   return length === size
     ? chunk
     : tf.concat([chunk, tf.zeros([size - length, rows.shape[1] as number], rows.dtype)]);
-}
-
-/**
- * A chunk size of at most `limit` that loads the threads evenly. It is rounded up to five significant
- * bits, so that batches of varying size share a few programs.
- */
-function evenChunks(count: number, limit: number, threads: number): number {
-  const size = Math.ceil(count / (threads * Math.ceil(count / (threads * limit))));
-  const step = 2 ** Math.max(0, 27 - Math.clz32(size));
-  return Math.min(limit, Math.ceil(size / step) * step);
 }

@@ -1,0 +1,71 @@
+/**
+ * How much of a batch is worked on at once. These choices change speed and memory, and never ε.
+ * Each is a budget in bytes over the bytes that one entry needs; the budgets differ as explained.
+ */
+import type { Device } from '../devices/device';
+import { nodesOf } from '../graph/chunked';
+import type { ChunkGraph } from '../graph/chunked';
+import { sizeOf } from '../graph/node';
+import type { Node, Shape } from '../graph/node';
+import type { Program } from './compile';
+
+/** A whole step's intermediates may outgrow a core's own cache a little, as few are in use at once. */
+const STEP_BYTES = 2 ** 21;
+/** One convolution reads all its patches straight after writing them, so they must stay in it. */
+const PATCH_BYTES = 2 ** 19;
+/** Outside a program each operation has a fixed cost, so only memory limits a chunk. */
+const INTERPRETED_BYTES = 2 ** 29;
+/** Rows that are copied out of a dataset, to be cut into chunks in their turn. */
+const GATHERED_BYTES = 2 ** 24;
+const MAX_CHUNK = 1024;
+
+const bytesIn = (shape: Shape): number => 4 * sizeOf(shape);
+const bytesOf = (nodes: readonly Node[]): number =>
+  nodes.reduce((total, { shape }) => total + bytesIn(shape), 0);
+
+function fitting(budget: number, bytesEach: number): number {
+  return Math.max(1, Math.min(MAX_CHUNK, Math.floor(budget / Math.max(1, bytesEach))));
+}
+
+/** An embedding table's sum is touched only at a few rows. */
+function isTable(sum: Node): boolean {
+  return (sum.op === 'reshape' ? sum.inputs[0] : sum).op === 'scatter';
+}
+
+/** The most entries in a chunk of a compiled graph. */
+export function compiledChunkLimit(device: Device, programFor: (size: number) => Program): number {
+  // Whatever does not grow with the chunk is the same in both, and cancels.
+  const [small, large] = [programFor(4), programFor(8)];
+  const bytesEach = (large.scratchBytes - small.scratchBytes + bytesOf(small.graph.sliced)) / 4;
+  // Each chunk reads the weights and adds to their sums, so large weights need large chunks to repay it.
+  const weights = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
+  return fitting(device.chunkBytes ?? Math.max(STEP_BYTES, 2 * weights), bytesEach);
+}
+
+/** The same for a graph that runs operation by operation, given for chunks of one and of two. */
+export function interpretedChunkLimit(single: ChunkGraph, double: ChunkGraph): number {
+  return fitting(INTERPRETED_BYTES, bytesOf(nodesOf(double)) - bytesOf(nodesOf(single)));
+}
+
+/** The most images in a chunk of one convolution or pool, from its program for a single image. */
+export function imageChunkLimit(device: Device, { graph, scratchBytes }: Program): number {
+  // A large filter is worth reading only for many images at once.
+  const filters = [...graph.shared, ...graph.summed].map(({ shape }) => bytesIn(shape));
+  const budget = Math.max(device.chunkBytes ?? PATCH_BYTES, ...filters);
+  return Math.ceil(budget / Math.max(1, scratchBytes));
+}
+
+/** The most rows to gather from a dataset at once, given each column's shape for one row. */
+export function gatheredRowLimit(rowShapes: readonly Shape[]): number {
+  return Math.ceil(GATHERED_BYTES / rowShapes.reduce((sum, shape) => sum + bytesIn(shape), 0));
+}
+
+/**
+ * A chunk size of at most `limit` that loads the threads evenly. It is rounded up to five significant
+ * bits, so that batches of varying size share a few programs.
+ */
+export function evenChunkSize(count: number, limit: number, threads: number): number {
+  const size = Math.ceil(count / (threads * Math.ceil(count / (threads * limit))));
+  const step = 2 ** Math.max(0, 27 - Math.clz32(size));
+  return Math.min(limit, Math.ceil(size / step) * step);
+}
