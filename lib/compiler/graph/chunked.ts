@@ -1,4 +1,4 @@
-import type { Node } from './node';
+import type { Node, Spec } from './node';
 import { inOrder } from './traversal';
 
 /** A computation on one chunk of a batch, to be repeated until the batch is used up. */
@@ -21,6 +21,13 @@ export interface ChunkGraph {
 
 export function outputsOf({ stacked, summed }: ChunkGraph): Node[] {
   return [...stacked, ...summed];
+}
+
+/** What the outputs come to over a batch of `count`, in chunks of `chunkSize`. */
+export function resultSpecs(graph: ChunkGraph, count: number, chunkSize: number): Spec[] {
+  if (count === chunkSize) return outputsOf(graph);
+  const stacked = graph.stacked.map(({ shape, dtype }) => ({ shape: shape.with(0, count), dtype }));
+  return [...stacked, ...graph.summed];
 }
 
 /** Every node that is computed for a chunk, on either side of the relay. */

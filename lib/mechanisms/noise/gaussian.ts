@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../../tfjs/backends';
 import type { Clipped } from '../clipping/clipped';
+import { openState } from '../saved-state';
 import { checkNumber, checkOptions } from '../../base/errors';
 import {
   exportKey,
@@ -13,13 +14,7 @@ import {
 import { allocate, checkAllocation, type NoiseAllocation, roundUp } from './allocation';
 import { blocksOf } from './blocks';
 import { gaussianTensor } from './gaussian-tensor';
-import {
-  type Noise,
-  type NoiseSettings,
-  type NoiseState,
-  openState,
-  refuseDisposed,
-} from './noise';
+import { type Noise, type NoiseSettings, type NoiseState, refuseDisposed } from './noise';
 import { type Noised, release } from './noised';
 import { type Share, sumShared } from './share';
 
@@ -132,7 +127,7 @@ class IndependentNoise implements Noise {
 
   restore(state: NoiseState): void {
     if (this.#disposed) refuseDisposed();
-    this.#key = openState(state, this.#settings, Infinity);
+    this.#key = openState('noise', state, this.#settings, Infinity);
     this.#noiseKey = purposeKey(this.#key, PURPOSE);
     this.#position = state.position;
   }

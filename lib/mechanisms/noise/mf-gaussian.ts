@@ -5,6 +5,7 @@ import type { DpProcess } from '../../privacy/accounting';
 import { type MatrixRun, runOf } from '../../privacy/accounting/dpftrl/run';
 import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../../tfjs/backends';
 import type { Clipped } from '../clipping/clipped';
+import { openState } from '../saved-state';
 import {
   BudgetExceededError,
   checkOptions,
@@ -18,13 +19,7 @@ import { type Blocks, blocksOf, type Entry } from './blocks';
 import { type Draw, type Filter, filterOf, roundingFactor } from './filter';
 import { gaussianSlice } from './gaussian-tensor';
 import { checkSameLayout, copyLayout, isLayout, type Layout, layoutOf, streamSize } from './layout';
-import {
-  type Noise,
-  type NoiseSettings,
-  type NoiseState,
-  openState,
-  refuseDisposed,
-} from './noise';
+import { type Noise, type NoiseSettings, type NoiseState, refuseDisposed } from './noise';
 import { type Noised, release } from './noised';
 import { type Overlap, overlaps, type Share, sumShared } from './share';
 
@@ -194,7 +189,7 @@ class CorrelatedNoise implements Noise {
 
   restore(state: NoiseState): void {
     if (this.#disposed) refuseDisposed();
-    const key = openState(state, this.#settings, this.#run.steps);
+    const key = openState('noise', state, this.#settings, this.#run.steps);
     const { position, layout, buffers = [] } = state;
     if (!this.#isIntact(state)) {
       throw new FormatError(

@@ -1,7 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Clipped } from '../clipping/clipped';
-import { ConfigurationError, describe, FormatError } from '../../base/errors';
-import { type ExportedKey, importKey, type Key } from '../../base/random';
+import { ConfigurationError } from '../../base/errors';
+import type { ExportedKey } from '../../base/random';
 import type { Layout } from './layout';
 import type { Noised } from './noised';
 
@@ -32,23 +31,6 @@ export type NoiseState = {
   /** Correlated noise only: the buffers of each stream. */
   readonly buffers?: Float32Array[][];
 };
-
-/** Checks what every noise state holds, and returns its key. */
-export function openState(state: NoiseState, settings: NoiseSettings, steps: number): Key {
-  if (state?.version !== 1) {
-    throw new FormatError(`A noise state has version 1, got ${describe(state?.version)}.`);
-  }
-  if (!isDeepStrictEqual({ ...state.settings }, { ...settings })) {
-    throw new ConfigurationError(
-      `The state is of the noise ${describe(state.settings)}, but this is ${describe(settings)}. Resume with the same settings.`,
-    );
-  }
-  const { position } = state;
-  if (!Number.isSafeInteger(position) || position < 0 || position > steps) {
-    throw new FormatError(`The noise state is damaged: its position is ${describe(position)}.`);
-  }
-  return importKey(state.key);
-}
 
 export function refuseDisposed(): never {
   throw new ConfigurationError('This noise has been disposed, and cannot be used again.');

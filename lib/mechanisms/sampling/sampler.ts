@@ -1,19 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
-import {
-  BudgetExceededError,
-  checkInteger,
-  ConfigurationError,
-  describe,
-  FormatError,
-} from '../../base/errors';
-import {
-  exportKey,
-  type ExportedKey,
-  importKey,
-  type Key,
-  keyOrSecret,
-  purposeKey,
-} from '../../base/random';
+import { BudgetExceededError, checkInteger, ConfigurationError } from '../../base/errors';
+import { exportKey, type ExportedKey, type Key, keyOrSecret, purposeKey } from '../../base/random';
+import { openState } from '../saved-state';
 
 /** The batches of one run, as record indices. They are secret: amplification depends on that. */
 export interface Sampler extends Iterable<Int32Array> {
@@ -99,22 +86,10 @@ export class KeyedSampler implements Sampler {
   }
 
   restore(state: SamplerState): void {
-    if (state?.version !== 1) {
-      throw new FormatError(`A sampler state has version 1, got ${describe(state?.version)}.`);
-    }
-    const { settings, position } = state;
-    if (!isDeepStrictEqual({ ...settings }, { ...this.#settings })) {
-      throw new ConfigurationError(
-        `The state is of the sampler ${describe(settings)}, but this one is ${describe(this.#settings)}. Resume with the same settings.`,
-      );
-    }
-    if (!Number.isInteger(position) || position < 0 || position > this.steps) {
-      throw new FormatError(`The sampler state is damaged: its position is ${describe(position)}.`);
-    }
-    this.#key = importKey(state.key);
+    this.#key = openState('sampler', state, this.#settings, this.steps);
     this.#keyWasGiven = true;
     this.#batchAt = undefined;
-    this.seek(position);
+    this.seek(state.position);
   }
 
   *[Symbol.iterator](): Iterator<Int32Array> {

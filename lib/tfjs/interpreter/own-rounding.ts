@@ -5,9 +5,10 @@
 import * as tf from '@tensorflow/tfjs';
 import { activeDeviceBackend, activeTensorflowBackend } from '../backends';
 import { device } from '../../compiler/devices/cpu';
-import type { Device, Words } from '../../compiler/devices/device';
+import type { Device } from '../../compiler/devices/device';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
+import { asWords } from '../backends/plain';
 import { withFloat64Sums } from '../backends/tensorflow/float64';
 import { interpreter } from './interpreter';
 import type { Evaluator } from './interpreter';
@@ -34,10 +35,7 @@ function asKernel(run: Run, tensors: readonly tf.Tensor[]): tf.Tensor[] {
 }
 
 function runOnHost({ graph, handle }: Program, tensors: tf.Tensor[]): tf.Tensor[] {
-  const words = tensors.map(
-    (tensor): Words =>
-      new (tensor.dtype === 'int32' ? Int32Array : Float32Array)(tensor.dataSync()),
-  );
+  const words = tensors.map((tensor) => asWords(tensor.dataSync(), tensor.dtype));
   const results = graph.stacked.map(({ shape }) => new Float32Array(sizeOf(shape)));
   device().run(handle, 1, ...words, ...results);
   return results.map((values, i) => tf.tensor(values, [...graph.stacked[i].shape]));

@@ -1,19 +1,17 @@
 import * as tf from '@tensorflow/tfjs';
+import { resultSpecs } from '../../../compiler/graph/chunked';
 import { sizeOf } from '../../../compiler/graph/node';
 import type { Shape, Spec } from '../../../compiler/graph/node';
 import type { Words } from '../../../compiler/devices/device';
 import type { Program } from '../../../compiler/program/compile';
 import type { DeviceBackend, Draws } from '../device-backend';
 import { keyWords } from '../key-words';
-import { PlainBackend } from '../native/backend';
+import { asWords, PlainBackend, wordArray } from '../plain';
 import { cuda, gpu, openGpu, withMemory } from '../../../compiler/devices/cuda';
 import type { DeviceBuffer } from '../../../compiler/devices/cuda';
 import { drawSubset } from './subset';
 
 export const CUDA = 'cuda';
-
-const arrayFor = (dtype: tf.DataType): Int32ArrayConstructor | Float32ArrayConstructor =>
-  dtype === 'int32' ? Int32Array : Float32Array;
 
 /** A result that stays on the device. A plain kernel or a read that asks for `values` fetches it. */
 class Resident {
@@ -28,7 +26,7 @@ class Resident {
 
   get values(): tf.TypedArray {
     if (this.#values) return this.#values;
-    const words = new (arrayFor(this.dtype))(this.size);
+    const words = new (wordArray(this.dtype))(this.size);
     cuda().download(this.buffer, words);
     return (this.#values = this.dtype === 'bool' ? new Uint8Array(words) : words);
   }
@@ -56,19 +54,14 @@ export class CudaBackend extends PlainBackend implements DeviceBackend {
     count: number = 1,
     chunkSize: number = 1,
   ): tf.TensorInfo[] {
-    const stacked = graph.stacked.map((node) =>
-      count === chunkSize ? node : { shape: node.shape.with(0, count), dtype: node.dtype },
-    );
-    return this.produce([...stacked, ...graph.summed], (outputs) => {
+    return this.produce(resultSpecs(graph, count, chunkSize), (outputs) => {
       const buffers = inputs.map((input) => this.bufferOf(input));
       cuda().run(handle, Math.ceil(count / chunkSize), ...buffers, ...outputs);
     });
   }
 
   words({ dataId, dtype }: tf.TensorInfo): Words {
-    const { values } = this.data.get(dataId);
-    const Type = arrayFor(dtype);
-    return values[Symbol.toStringTag] === Type.name ? (values as Words) : new Type(values);
+    return asWords(this.data.get(dataId).values, dtype);
   }
 
   /** A plain kernel fetches what it reads, by asking for `values`. */

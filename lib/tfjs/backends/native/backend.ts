@@ -1,33 +1,25 @@
 import * as tf from '@tensorflow/tfjs';
+import { resultSpecs } from '../../../compiler/graph/chunked';
 import { sizeOf } from '../../../compiler/graph/node';
 import type { Spec } from '../../../compiler/graph/node';
 import { device } from '../../../compiler/devices/cpu';
 import type { Device, Words } from '../../../compiler/devices/device';
 import type { Program } from '../../../compiler/program/compile';
 import type { DeviceBackend } from '../device-backend';
+import { asWords, PlainBackend, wordArray } from '../plain';
+import type { Stored } from '../plain';
 import { Pool } from './pool';
 import type { Block } from './pool';
 
 export const NATIVE = 'native';
 
-export interface Stored {
-  values: tf.TypedArray;
-  dtype: tf.DataType;
-  refCount: number;
+interface Pooled extends Stored {
   /** Set while nothing but this entry refers to the memory of `values`. */
   block?: Block;
 }
 
-/** What we use of TensorFlow.js's plain backend, whose class the package does not export. */
-export interface PlainBackend extends tf.KernelBackend {
-  data: tf.DataStorage<Stored>;
-  firstUse: boolean;
-}
-
-export const PlainBackend = tf.findBackendFactory('cpu')().constructor as new () => PlainBackend;
-
 /** Stores tensors as the plain backend does, so that any of its kernels can run on them. */
-export class NativeBackend extends PlainBackend implements DeviceBackend {
+export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend {
   private readonly pool = new Pool();
   // The plain backend's first use prints advice to install another.
   override firstUse = false;
@@ -40,11 +32,7 @@ export class NativeBackend extends PlainBackend implements DeviceBackend {
   allocate({ shape, dtype }: Spec): [tf.TensorInfo, Words] {
     const size = sizeOf(shape);
     const block = this.pool.take(size);
-    const values = new (dtype === 'int32' ? Int32Array : Float32Array)(
-      block.buffer,
-      block.byteOffset,
-      size,
-    );
+    const values = new (wordArray(dtype))(block.buffer, block.byteOffset, size);
     const dataId = {};
     this.data.set(dataId, { values, dtype, refCount: 1, block });
     return [{ dataId, shape: [...shape], dtype }, values];
@@ -52,9 +40,7 @@ export class NativeBackend extends PlainBackend implements DeviceBackend {
 
   /** A tensor's elements as the device takes them. The array must not be kept. */
   words({ dataId, dtype }: tf.TensorInfo): Words {
-    const { values } = this.data.get(dataId);
-    const Type = dtype === 'int32' ? Int32Array : Float32Array;
-    return values[Symbol.toStringTag] === Type.name ? (values as Words) : new Type(values);
+    return asWords(this.data.get(dataId).values, dtype);
   }
 
   /** Readies a tensor for a plain kernel, which may keep a reference to its memory. */
@@ -76,16 +62,12 @@ export class NativeBackend extends PlainBackend implements DeviceBackend {
   ): tf.TensorInfo[] {
     const buffers = inputs.map((input) => this.words(input));
     const results: tf.TensorInfo[] = [];
-    const add = (spec: Spec): void => {
-      const [info, words] = this.allocate(spec);
-      results.push(info);
-      buffers.push(words);
-    };
     try {
-      for (const node of graph.stacked) {
-        add(count === chunkSize ? node : { shape: node.shape.with(0, count), dtype: node.dtype });
+      for (const spec of resultSpecs(graph, count, chunkSize)) {
+        const [info, words] = this.allocate(spec);
+        results.push(info);
+        buffers.push(words);
       }
-      graph.summed.forEach(add);
       device().run(handle, Math.ceil(count / chunkSize), ...buffers);
     } catch (error) {
       for (const { dataId } of results) this.disposeData(dataId);
