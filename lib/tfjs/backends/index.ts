@@ -4,14 +4,12 @@ import { CUDA, CudaBackend } from './cuda/backend';
 import { registerKernels } from './kernels';
 import { NATIVE, NativeBackend } from './native/backend';
 import { activeTensorflowBackend } from './tensorflow/backend';
-import { tileGradient } from './tile-gradient';
 
 // Above the plain backend (1), and below tfjs-node's (3), which a user imports only on purpose.
 const PRIORITY = 2;
 
 if (!tf.findBackendFactory(NATIVE)) {
   tf.registerBackend(NATIVE, () => new NativeBackend(), PRIORITY);
-  tf.registerGradient(tileGradient);
   registerKernels(NATIVE);
   // Below the plain backend, so that it is used only when asked for.
   tf.registerBackend(CUDA, () => new CudaBackend(), 0);

@@ -11,6 +11,7 @@ import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
 import type { DeviceBackend } from './device-backend';
+import { useTileGradient } from './tile-gradient';
 
 /** Kernels that only relabel a tensor, which the plain backend does without reading it. */
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);
@@ -157,6 +158,7 @@ export function registerKernels(backendName: string): void {
       const result = lowers
         ? runnerFor(runners, backend, kernelName, call.inputs, call.attrs)(backend, call.inputs)
         : undefined;
+      if (kernelName === tf.Tile) useTileGradient();
       if (result) return result;
       // The ragged kernels take lists of tensors under one name.
       for (const input of Object.values(call.inputs).flat()) if (input) backend.lend(input);

@@ -4,6 +4,7 @@ import { sizeOf } from '../../compiler/graph/node';
 import type { Node, NodeOf, Shape } from '../../compiler/graph/node';
 import { countUses, inOrder } from '../../compiler/graph/traversal';
 import { tapPixels } from '../../compiler/graph/windows';
+import { runKernel } from '../backends/closure-kernel';
 
 /** What becomes of an example on which a kernel throws. */
 export type OnFailure = 'throw' | 'nan';
@@ -95,14 +96,7 @@ function sliceOf({ begin, strides, shape }: NodeOf<'slice'>, x: tf.Tensor): tf.T
 
 function callKernel(node: NodeOf<'kernel'>, args: tf.Tensor[], onFailure: OnFailure): tf.Tensor {
   const { call, output, perExample, shape, dtype } = node;
-  const once = (tensors: tf.Tensor[]): tf.Tensor => {
-    const inputs = call.inputNames
-      ? Object.fromEntries(call.inputNames.map((name, i) => [name, tensors[i]]))
-      : tensors;
-    return [
-      tf.engine().runKernel(call.name, inputs as tf.NamedTensorMap, call.attrs as tf.NamedAttrMap),
-    ].flat()[output];
-  };
+  const once = (tensors: tf.Tensor[]): tf.Tensor => runKernel(call, tensors)[output];
   if (!perExample) return once(args);
   const examples = args.map((arg, i) => (perExample[i] ? tf.unstack(arg) : undefined));
   return tf.stack(

@@ -8,6 +8,8 @@ import { device } from '../../compiler/devices/cpu';
 import type { Device } from '../../compiler/devices/device';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
+import { closureCall, runKernel } from '../backends/closure-kernel';
+import type { Closure } from '../backends/closure-kernel';
 import { asWords } from '../backends/plain';
 import { withFloat64Sums } from '../backends/tensorflow/float64';
 import { interpreter } from './interpreter';
@@ -15,24 +17,6 @@ import type { Evaluator } from './interpreter';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { checkAddsInFloat32 } from './running-sums';
-
-/** As one kernel call, the work is replayed by a trace as it is, and not lowered to float32 sums. */
-export const OWN_KERNEL = 'HushgradClipAndSum';
-
-type Run = (tensors: tf.Tensor[]) => tf.TensorInfo[];
-
-const kernelFunc: tf.KernelFunc = ({ inputs, attrs }) =>
-  (attrs?.run as unknown as Run)(Object.values(inputs) as tf.Tensor[]);
-
-function asKernel(run: Run, tensors: readonly tf.Tensor[]): tf.Tensor[] {
-  for (const backendName of Object.keys(tf.engine().registryFactory)) {
-    if (!tf.getKernel(OWN_KERNEL, backendName))
-      tf.registerKernel({ kernelName: OWN_KERNEL, backendName, kernelFunc });
-  }
-  const inputs = Object.fromEntries(tensors.entries());
-  const attrs = { run } as unknown as tf.NamedAttrMap;
-  return tf.engine().runKernel(OWN_KERNEL, inputs, attrs) as tf.Tensor[];
-}
 
 function runOnHost({ graph, handle }: Program, tensors: tf.Tensor[]): tf.Tensor[] {
   const words = tensors.map((tensor) => asWords(tensor.dataSync(), tensor.dtype));
@@ -54,7 +38,7 @@ export function withOwnRounding(inputs: readonly Node[], outputs: readonly Node[
     return program;
   }
 
-  const run: Run = (tensors) => {
+  const run: Closure = (tensors) => {
     const backend = activeDeviceBackend();
     if (backend) return backend.run(programFor(backend.programDevice), tensors);
     // TensorFlow has float64 sums of its own, which keep the gradients on its device.
@@ -66,6 +50,7 @@ export function withOwnRounding(inputs: readonly Node[], outputs: readonly Node[
   return (tensors) => {
     // The chunks' sums are still added up by the backend.
     if (!activeDeviceBackend() && !activeTensorflowBackend()) checkAddsInFloat32();
-    return asKernel(run, tensors);
+    // As one kernel call, so that a trace does not lower it to float32 sums.
+    return runKernel(closureCall(run, tensors), tensors);
   };
 }

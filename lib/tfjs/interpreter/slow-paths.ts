@@ -1,8 +1,8 @@
 /** The warnings that say why something runs kernel by kernel. Each cause is named once a process. */
 import * as tf from '@tensorflow/tfjs';
 import { activeTensorflowBackend } from '../backends';
+import { CLOSURE_KERNEL } from '../backends/closure-kernel';
 import { currentObserver, isWatched } from '../tracing/engine';
-import { OWN_KERNEL } from './own-rounding';
 
 const warned = new Set<string>();
 
@@ -14,7 +14,7 @@ function warnOnce(cause: string, code: string, message: string): void {
 
 export function warnOfKernel(kernel: string, perExample: boolean): void {
   // A trace holds that one only if a clipper was called inside it, which has had its own warning.
-  if (kernel === OWN_KERNEL) return;
+  if (kernel === CLOSURE_KERNEL) return;
   const effect = perExample ? 'it runs example by example' : 'the step is not compiled';
   warnOnce(
     kernel,

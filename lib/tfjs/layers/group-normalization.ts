@@ -79,7 +79,9 @@ class GroupNormalization extends tf.layers.Layer {
   }
 }
 
-tf.serialization.registerClass(GroupNormalization);
+// A class that the user registered under this name stays theirs.
+if (!tf.serialization.SerializationMap.getMap().classNameMap[GroupNormalization.className])
+  tf.serialization.registerClass(GroupNormalization);
 
 /**
  * Group normalisation (Wu and He 2018), in place of batch normalisation: its statistics come from

@@ -1,8 +1,8 @@
 /** Every use that tracing makes of the internals of TensorFlow.js's engine. */
 import * as tf from '@tensorflow/tfjs';
 import type { KernelCall } from '../../compiler/graph/node';
+import type { TapeNode, TapeState } from '../backends/tape';
 import { gradientOf } from './gradients';
-import type { TapeNode } from './gradients';
 import { replace } from './replace';
 
 /** What a function does to the engine while it is watched. An observer objects by throwing. */
@@ -18,7 +18,7 @@ export interface Observer {
 }
 
 interface Engine {
-  state: { scopeStack: { name: string }[]; activeTape: TapeNode[] | null; gradientDepth: number };
+  state: TapeState & { scopeStack: { name: string }[] };
   runKernel(
     name: string,
     inputs: tf.NamedTensorMap | tf.Tensor[],

@@ -1,16 +1,7 @@
-/** Gradients that a trace uses where TensorFlow.js's own are broken or missing. */
+/** Gradients that a trace uses where TensorFlow.js's own are broken, missing or slow. */
 import * as tf from '@tensorflow/tfjs';
-
-type Gradient = (dys: tf.Tensor[]) => Record<string, () => tf.Tensor>;
-
-/** An operation on the engine's tape. */
-export interface TapeNode {
-  kernelName: string;
-  inputs: tf.NamedTensorMap;
-  outputs: tf.Tensor[];
-  saved: tf.Tensor[];
-  gradient?: Gradient;
-}
+import type { Gradient, TapeNode } from '../backends/tape';
+import { tileGradient } from '../backends/tile-gradient';
 
 const isDiscrete = ({ dtype }: tf.Tensor): boolean => dtype === 'bool' || dtype === 'int32';
 
@@ -24,7 +15,8 @@ function sumToShape(gradient: tf.Tensor, shape: number[]): tf.Tensor {
 }
 
 export function gradientOf(node: TapeNode): Gradient | undefined {
-  const { kernelName, inputs, outputs, gradient: own } = node;
+  const { kernelName, inputs, outputs } = node;
+  const own = tileGradient(node) ?? node.gradient;
   // A comparison or an index is flat wherever it is smooth, but most have no gradient, or one of the
   // wrong type.
   if (!own && !outputs.every(isDiscrete)) return undefined;

@@ -4,10 +4,10 @@
  */
 import * as tf from '@tensorflow/tfjs';
 import type { Node } from '../../../compiler/graph/node';
-import { inOrder } from '../../../compiler/graph/traversal';
+import { rewrite } from '../../../compiler/graph/traversal';
+import { closureCall } from '../closure-kernel';
 import type { Handle, TensorflowBackend } from './backend';
 
-const KERNEL = 'HushgradFloat64Sum';
 /** TF_DOUBLE in TensorFlow's C API, which the binding does not name. */
 const DOUBLE = 2;
 
@@ -77,36 +77,25 @@ function sumInFloat64(
   return scope.narrow(scope.run('UnsortedSegmentSum', types, scope.widen(x), ...ids));
 }
 
-const kernelFunc: tf.KernelFunc = ({ inputs, attrs, backend }) => {
-  const node = attrs?.node as unknown as Node;
-  const scope = new Scope(backend as TensorflowBackend);
+function evaluate(node: Node, operands: tf.Tensor[]): tf.Tensor {
+  const backend = tf.backend() as TensorflowBackend;
+  const scope = new Scope(backend);
   try {
-    const operands = [inputs.x, inputs.y] as tf.Tensor[];
-    return tf.tidy(() =>
-      tf.reshape(sumInFloat64(backend as TensorflowBackend, scope, node, operands), [
-        ...node.shape,
-      ]),
-    );
+    return tf.tidy(() => tf.reshape(sumInFloat64(backend, scope, node, operands), [...node.shape]));
   } finally {
     scope.dispose();
   }
-};
+}
 
 /** The same graph, with a kernel of ours for each node that must add up in float64. */
 export function withFloat64Sums(outputs: readonly Node[]): Node[] {
-  if (!tf.getKernel(KERNEL, 'tensorflow')) {
-    tf.registerKernel({ kernelName: KERNEL, backendName: 'tensorflow', kernelFunc });
-  }
-  const copies = new Map<Node, Node>();
-  for (const node of inOrder(outputs)) {
-    const inputs = node.inputs.map((input) => copies.get(input) as Node);
+  return rewrite<Node>(outputs, (node, inputs) => {
     const precise =
       node.op === 'weightedSum' ||
       (node.op === 'reduce' && node.fn === 'sum') ||
       ('precise' in node && node.precise);
-    const call = { name: KERNEL, inputNames: ['x', 'y'].slice(0, inputs.length), attrs: { node } };
-    const copy = { ...node, inputs, ...(precise && { op: 'kernel', call, output: 0 }) };
-    copies.set(node, inputs.length === 0 ? node : (copy as Node));
-  }
-  return outputs.map((node) => copies.get(node) as Node);
+    if (!precise) return inputs.length === 0 ? node : { ...node, inputs };
+    const call = closureCall((operands) => evaluate(node, operands), inputs);
+    return { op: 'kernel', call, output: 0, inputs, shape: node.shape, dtype: node.dtype };
+  });
 }
