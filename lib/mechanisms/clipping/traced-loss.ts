@@ -8,6 +8,7 @@ import type { Key } from '../../base/random';
 import { drawFor } from '../../tfjs/tracing/draws';
 import { gradients } from '../../tfjs/tracing/engine';
 import { ChunkedFunction } from '../../tfjs/interpreter/chunked-function';
+import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
 import { trace } from '../../tfjs/tracing/trace';
 import type { Trace } from '../../tfjs/tracing/trace';
 import { clippingGraph } from './graph';
@@ -95,6 +96,8 @@ export class TracedLoss {
     mask: tf.Tensor | undefined,
     step: Step,
   ): Part[] {
+    // The backend adds up the parts, and the chunks of a step that is not compiled.
+    checkAddsInFloat32();
     const clip = this.functionFor(layout);
     const drawn = [...this.trace.draws.keys()].reduce((size, { shape }) => size + sizeOf(shape), 0);
     const most = Math.min(records, Math.ceil(MAX_DRAWN / (drawn * layout.rowsPerRecord)));

@@ -12,6 +12,7 @@ import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
 import type { DeviceBackend } from './device-backend';
 import { useTileGradient } from './tile-gradient';
+import { OURS, plainKernels, runPlain, runUserKernel, userPlainKernel } from './user-kernels';
 
 /** Kernels that only relabel a tensor, which the plain backend does without reading it. */
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);
@@ -151,23 +152,24 @@ function runnerFor(
 /** Gives a backend every kernel that the plain one has, and falls back on that one. */
 export function registerKernels(backendName: string): void {
   const runners = new LRUCache<string, Runner>({ max: 4096 });
-  for (const { kernelName, kernelFunc: plain } of tf.getKernelsForBackend('cpu')) {
+  for (const [kernelName, plain] of plainKernels) {
+    if (tf.getKernel(kernelName, backendName)) continue; // the user's
     const lowers = hasLowering(kernelName);
     const kernelFunc: tf.KernelFunc = (call) => {
+      if (kernelName === tf.Tile) useTileGradient();
+      const users = userPlainKernel(kernelName);
+      if (users) return runUserKernel(users, call);
+      if (RELABELLING.has(kernelName)) return plain(call);
       const backend = call.backend as DeviceBackend;
       const result = lowers
         ? runnerFor(runners, backend, kernelName, call.inputs, call.attrs)(backend, call.inputs)
         : undefined;
-      if (kernelName === tf.Tile) useTileGradient();
-      if (result) return result;
-      // The ragged kernels take lists of tensors under one name.
-      for (const input of Object.values(call.inputs).flat()) if (input) backend.lend(input);
-      return plain(call);
+      return result ?? runPlain(plain, call);
     };
     tf.registerKernel({
       kernelName,
       backendName,
-      kernelFunc: RELABELLING.has(kernelName) ? plain : kernelFunc,
+      kernelFunc: Object.assign(kernelFunc, { [OURS]: true }),
     });
   }
 }

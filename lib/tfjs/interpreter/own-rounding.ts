@@ -16,7 +16,6 @@ import { interpreter } from './interpreter';
 import type { Evaluator } from './interpreter';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
-import { checkAddsInFloat32 } from './running-sums';
 
 function runOnHost({ graph, handle }: Program, tensors: tf.Tensor[]): tf.Tensor[] {
   const words = tensors.map((tensor) => asWords(tensor.dataSync(), tensor.dtype));
@@ -47,10 +46,6 @@ export function withOwnRounding(inputs: readonly Node[], outputs: readonly Node[
     return runOnHost(programFor(device()), tensors);
   };
 
-  return (tensors) => {
-    // The chunks' sums are still added up by the backend.
-    if (!activeDeviceBackend() && !activeTensorflowBackend()) checkAddsInFloat32();
-    // As one kernel call, so that a trace does not lower it to float32 sums.
-    return runKernel(closureCall(run, tensors), tensors);
-  };
+  // As one kernel call, so that a trace does not lower it to float32 sums.
+  return (tensors) => runKernel(closureCall(run, tensors), tensors);
 }

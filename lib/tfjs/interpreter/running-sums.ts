@@ -1,5 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
+import { activeDeviceBackend, activeTensorflowBackend } from '../backends';
+import { isUserKernel } from '../backends/user-kernels';
 
 /** A number as its nearest float32, and the rest. */
 type Pair = [nearest: tf.Tensor, rest: tf.Tensor];
@@ -42,9 +44,11 @@ export class RunningSums {
 
 const checked = new WeakSet<tf.KernelBackend>();
 
-/** Refuses a backend that stores or adds floats in fewer bits, as WebGL may. */
+/** Refuses a backend that stores or adds floats in fewer bits, as WebGL or a user's kernel may. */
 export function checkAddsInFloat32(): void {
-  if (checked.has(tf.backend())) return;
+  const replaced = [tf.Add, tf.Sub].filter(isUserKernel);
+  const trusted = activeDeviceBackend() ?? activeTensorflowBackend() ?? checked.has(tf.backend());
+  if (trusted && replaced.length === 0) return;
   const small = 2 ** -30 * (1 + 2 ** -23);
   const kept = tf.tidy(() => {
     const sums = new RunningSums();
@@ -52,8 +56,12 @@ export function checkAddsInFloat32(): void {
     return sums.results[0].dataSync()[0];
   });
   if (kept !== small) {
+    const remedy =
+      replaced.length > 0
+        ? `Restore TensorFlow.js's own kernel for ${replaced.join(' and ')}`
+        : "Call tf.setBackend('native')";
     throw new ConfigurationError(
-      `The '${tf.getBackend()}' backend does not add in full float32, so a record could move the sum past its bound. Call tf.setBackend('native') first.`,
+      `The '${tf.getBackend()}' backend does not add in full float32, so a record could move the sum past its bound. ${remedy} first.`,
     );
   }
   checked.add(tf.backend());

@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
 import { fill } from '../../compiler/graph/layout';
+import { isUserKernel } from '../backends/user-kernels';
 import { lower } from '../lowering';
 import { constant, input, isNumeric, sameShape } from '../../compiler/graph/node';
 import type { KernelCall, Node, Spec } from '../../compiler/graph/node';
@@ -74,7 +75,10 @@ export class Recorder implements Observer {
     }
     const inputs = tensors.map((tensor) => this.nodeOf(tensor));
     const named = Object.fromEntries(inputs.map((node, i) => [call.inputNames?.[i] ?? i, node]));
-    const lowered = [lower(call.name, named, call.attrs as tf.NamedAttrMap) ?? []].flat();
+    // A lowering says what TensorFlow.js's kernel does, which the user's need not.
+    const lowered = isUserKernel(call.name)
+      ? []
+      : [lower(call.name, named, call.attrs as tf.NamedAttrMap) ?? []].flat();
     outputs.forEach(({ id, shape, dtype }, output) => {
       const node = lowered.at(output);
       const agrees = node && node.dtype === dtype && sameShape(node.shape, shape);

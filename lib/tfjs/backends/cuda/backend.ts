@@ -9,6 +9,7 @@ import { keyWords } from '../key-words';
 import { asWords, PlainBackend, wordArray } from '../plain';
 import { cuda, gpu, openGpu, withMemory } from '../../../compiler/devices/cuda';
 import type { DeviceBuffer } from '../../../compiler/devices/cuda';
+import { startBorrowing, stopBorrowing } from '../user-kernels';
 import { drawSubset } from './subset';
 
 export const CUDA = 'cuda';
@@ -48,6 +49,11 @@ export class CudaBackend extends PlainBackend implements DeviceBackend {
     subset: drawSubset,
   };
 
+  constructor() {
+    super();
+    startBorrowing(this, CUDA);
+  }
+
   run(
     { graph, handle }: Program,
     inputs: readonly tf.TensorInfo[],
@@ -74,6 +80,7 @@ export class CudaBackend extends PlainBackend implements DeviceBackend {
   }
 
   override dispose(): void {
+    stopBorrowing(this);
     for (const dataId of [...this.floats.keys(), ...this.ints.keys()]) this.free(dataId);
   }
 

@@ -8,6 +8,7 @@ import type { Program } from '../../../compiler/program/compile';
 import type { DeviceBackend } from '../device-backend';
 import { asWords, PlainBackend, wordArray } from '../plain';
 import type { Stored } from '../plain';
+import { startBorrowing, stopBorrowing } from '../user-kernels';
 import { Pool } from './pool';
 import type { Block } from './pool';
 
@@ -23,6 +24,11 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
   private readonly pool = new Pool();
   // The plain backend's first use prints advice to install another.
   override firstUse = false;
+
+  constructor() {
+    super();
+    startBorrowing(this, NATIVE);
+  }
 
   get programDevice(): Device {
     return device();
@@ -91,6 +97,7 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
   }
 
   override dispose(): void {
+    stopBorrowing(this);
     this.pool.clear();
   }
 }

@@ -4,7 +4,9 @@ import { test } from 'node:test';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { cuda } from '../../../../../lib/compiler/devices/cuda';
-import { randn } from '../../../../mechanisms/clipping/reference';
+import { clippedGrad } from '../../../../../lib/mechanisms/clipping';
+import { flat, randn } from '../../../../mechanisms/clipping/reference';
+import { cube, elementwise, withKernel } from '../../user-kernels';
 import { assertMatchesPlain } from './compare';
 
 test('reductions of any shape match the plain backend', () => {
@@ -46,6 +48,19 @@ test('products keep all the bits of float32', () => {
 test('a kernel that only the plain backend has reads results from the device', () => {
   const x = randn([4, 9]);
   assertMatchesPlain(() => tf.exp(tf.topk(tf.tanh(x), 3).values));
+});
+
+test('a kernel registered for cpu runs eagerly, with its gradient, and in a private step', () => {
+  const [x, w] = [tf.add([[0], [1]], 1), tf.variable(tf.ones([1]))];
+  const clip = clippedGrad((row) => tf.sum(cube(tf.mul(row, w))), { variables: [w], clipNorm: 99 });
+  const run = () => [...flat([cube(x), tf.grad(cube)(x)]), ...flat(clip(x).grads)];
+  const cubes = elementwise((value) => value ** 3);
+  assert.deepEqual(withKernel('Cube', 'cpu', cubes, run), [1, 8, 3, 12, 27]);
+});
+
+test('the gradient of tile takes no slice for each repeat', async () => {
+  const { kernelNames } = await tf.profile(() => tf.grad((x) => tf.tile(x, [50]))(tf.ones([2])));
+  assert.ok(kernelNames.includes('Sum') && !kernelNames.includes('Slice'));
 });
 
 test('the addon refuses bad arguments', () => {

@@ -1,0 +1,44 @@
+import fc from 'fast-check';
+import { input } from '../../../lib/compiler/graph/node';
+import {
+  compiledChunkLimit,
+  evenChunkSize,
+  gatheredRowLimit,
+  imageChunkLimit,
+} from '../../../lib/compiler/program/chunk-size';
+
+const [KIB, MIB] = [2 ** 10, 2 ** 20];
+const [cpu, gpu] = [{ threads: 2 }, { threads: 1, chunkBytes: 64 * MIB }];
+const ofBytes = (bytes) => input({ shape: [bytes / 4], dtype: 'float32' });
+
+/** A program whose every entry needs 128 KiB, a quarter of it as input. */
+const programWith = (weightBytes) => (size) => ({
+  scratchBytes: 5000 + size * 96 * KIB,
+  graph: { shared: [], sliced: [ofBytes(size * 32 * KIB)], summed: [ofBytes(weightBytes)] },
+});
+
+test("a step's chunk fills 2 MiB, twice the weights if that is more, or the device's own budget", () => {
+  expect(compiledChunkLimit(cpu, programWith(KIB))).toBe(16);
+  expect(compiledChunkLimit(cpu, programWith(8 * MIB))).toBe(128);
+  expect(compiledChunkLimit(cpu, programWith(800 * MIB))).toBe(1024);
+  expect(compiledChunkLimit(gpu, programWith(800 * MIB))).toBe(512);
+});
+
+test("a convolution's fills 512 KiB, or as much as its filter", () => {
+  expect(imageChunkLimit(cpu, programWith(KIB)(1))).toBe(6);
+  expect(imageChunkLimit(cpu, programWith(MIB)(1))).toBe(11);
+});
+
+test('rows are gathered 16 MiB at a time, and at least one', () => {
+  expect([gatheredRowLimit([[32, 16], [512]]), gatheredRowLimit([[1e8]])]).toEqual([4096, 1]);
+});
+
+test('even chunks keep within the limit, and need no more rounds than full ones', () => {
+  const upTo = (max) => fc.integer({ min: 1, max });
+  const property = fc.property(upTo(1e5), upTo(1024), upTo(16), (count, limit, threads) => {
+    const rounds = (size) => Math.ceil(count / (size * threads));
+    const size = evenChunkSize(count, limit, threads);
+    return size >= 1 && size <= limit && rounds(size) === rounds(limit);
+  });
+  fc.assert(property, { seed: 1 });
+});
