@@ -27,7 +27,7 @@ function snapshot() {
     note(name, registry(name));
     for (const [key, config] of registry(name)) note(`${name}:${key}`, config);
   }
-  note('tf', require('@tensorflow/tfjs'));
+  note('tf', jest.requireActual('@tensorflow/tfjs'));
   note('tf.layers', tf.layers);
   note('backends', tf.engine().registryFactory);
   note('flags', tf.env().flagRegistry);
@@ -64,13 +64,13 @@ function changes() {
 test.each(['accounting', 'ledger', 'incentives', 'dpsgd', 'dpftrl', 'auditing', 'index'])(
   'importing the entry point %s replaces nothing',
   (name) => {
-    require(`../../lib/${name}`);
+    jest.requireActual(`../../lib/${name}`);
     expect(changes()).toEqual([]);
   },
 );
 
 async function trainOn(backend, layer) {
-  const { train, sgd } = require('../../lib');
+  const { train, sgd } = jest.requireActual('../../lib');
   await tf.setBackend(backend);
   const model = tf.sequential({
     layers: [
