@@ -1,5 +1,6 @@
 import { dpsgd } from '../../privacy/accounting';
 import type { DpProcess } from '../../privacy/accounting';
+import { ADAPTIVE_TUNING } from '../../privacy/planning/options';
 import { checkNumber, checkOptions } from '../../base/errors';
 import { fillGaussian, indexKey, purposeKey } from '../../base/random';
 import { makeClipper } from './clipper';
@@ -37,14 +38,7 @@ export type CountPool = (
   noise: Float32Array,
 ) => [counts: Float32Array, noise: Float32Array];
 
-const OWN = [
-  'expectedBatchSize',
-  'fractionNoiseStd',
-  'targetClippedFraction',
-  'learningRate',
-  'minClipNorm',
-  'maxClipNorm',
-];
+const OWN = ['expectedBatchSize', ...ADAPTIVE_TUNING];
 
 /**
  * Moves the bound towards a quantile of the norms (Andrew et al. 2021). Every call releases a noisy

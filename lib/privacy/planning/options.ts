@@ -76,16 +76,18 @@ const SAMPLING_OPTIONS: Record<Sampling['kind'], string[]> = {
   sequential: [],
 };
 
+export const ADAPTIVE_TUNING = [
+  'fractionNoiseStd',
+  'targetClippedFraction',
+  'learningRate',
+  'minClipNorm',
+  'maxClipNorm',
+];
+
 const CLIPPING_OPTIONS: Record<Clipping['kind'], string[]> = {
   fixed: [],
   auto: ['gamma'],
-  adaptive: [
-    'fractionNoiseStd',
-    'targetClippedFraction',
-    'learningRate',
-    'minClipNorm',
-    'maxClipNorm',
-  ],
+  adaptive: ADAPTIVE_TUNING,
 };
 
 function checkVariant<T extends { kind: string }>(

@@ -1,4 +1,4 @@
-/** Replaces a method by what `wrap` makes of it, and returns the function that puts it back. */
+/** Replaces a member by what `wrap` makes of it, and returns the function that puts it back. */
 export function replace<T extends object, K extends keyof T>(
   target: T,
   name: K,

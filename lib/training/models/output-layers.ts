@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
+import { replace } from '../../tfjs/tracing/replace';
 import type { Link } from './losses';
 
 /** A model's outputs, and for each the mask that its layers carried to it, as zeros and ones. */
@@ -10,16 +11,6 @@ export interface Prediction {
 
 type Layer = tf.layers.Layer;
 type Undo = () => void;
-
-/** Shadows a member of one object until the returned function is called. */
-function override(target: object, name: string, value: unknown): Undo {
-  const own = Object.getOwnPropertyDescriptor(target, name);
-  Object.defineProperty(target, name, { value, configurable: true, writable: true });
-  return () => {
-    if (own) Object.defineProperty(target, name, own);
-    else Reflect.deleteProperty(target, name);
-  };
-}
 
 /** The layers that produce an output, from the outermost wrapper or nested model inwards. */
 function producers(layer: Layer, index: number): Layer[] {
@@ -55,16 +46,15 @@ function removeLink(model: tf.LayersModel, index: number, link: Link): Undo | un
     );
   }
   return isSoftmaxLayer
-    ? override(last, 'call', (input: tf.Tensor | tf.Tensor[]) => [input].flat()[0])
-    : override(last, 'activation', LINEAR);
+    ? replace(last, 'call', () => (input) => [input].flat()[0])
+    : replace(last as Layer & { activation?: unknown }, 'activation', () => LINEAR);
 }
 
 /** TensorFlow.js computes each layer's mask and then discards it, so it is copied on its way. */
 function copyMask(output: tf.SymbolicTensor, keep: (mask: tf.Tensor) => void): Undo {
   const layer = output.sourceLayer;
-  const computeMask = layer.computeMask.bind(layer);
-  return override(layer, 'computeMask', (...args: Parameters<Layer['computeMask']>) => {
-    const result = computeMask(...args);
+  return replace(layer, 'computeMask', (computeMask) => (...args) => {
+    const result = computeMask.apply(layer, args);
     const mask = [result].flat()[output.outputTensorIndex ?? 0];
     if (mask) keep(tf.keep(mask.toFloat()));
     return result;
