@@ -23,12 +23,12 @@
   'targets': [
     {
       'target_name': 'accounting',
-      'sources': ["<!@(find native/accounting -name '*.cc')"],
+      'sources': ["<!@(find native/accounting -name '*.cc')", 'native/math/arrays.cc'],
       'libraries': ['-lfftw3'],
     },
     {
       'target_name': 'dpftrl',
-      'sources': ["<!@(find native/dpftrl -name '*.cc')"],
+      'sources': ["<!@(find native/dpftrl -name '*.cc')", 'native/math/lbfgs.cc'],
     },
     {
       'target_name': 'random',

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "accounting/mechanism.h"
-#include "accounting/vector_math.h"
+#include "math/arrays.h"
 
 namespace hushgrad::accounting {
 namespace {

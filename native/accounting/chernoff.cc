@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-#include "accounting/vector_math.h"
+#include "math/arrays.h"
 
 namespace hushgrad::accounting {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "accounting/chernoff.h"
 #include "accounting/convolution.h"
-#include "accounting/vector_math.h"
+#include "math/arrays.h"
 
 namespace hushgrad::accounting {
 namespace {

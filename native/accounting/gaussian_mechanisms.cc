@@ -6,7 +6,7 @@
 
 #include "accounting/mechanism.h"
 #include "accounting/normal_pair.h"
-#include "accounting/vector_math.h"
+#include "math/arrays.h"
 
 namespace hushgrad::accounting {
 namespace {

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <limits>
 
-#include "accounting/vector_math.h"
+#include "math/arrays.h"
 
 namespace hushgrad::accounting {
 namespace {

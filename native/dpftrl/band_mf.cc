@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "dpftrl/lbfgs.h"
 #include "dpftrl/strategies.h"
-#include "dpftrl/vectorize.h"
+#include "math/lbfgs.h"
+#include "math/targets.h"
 
 namespace hushgrad::dpftrl {
 namespace {

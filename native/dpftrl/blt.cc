@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dpftrl/lbfgs.h"
 #include "dpftrl/strategies.h"
+#include "math/lbfgs.h"
 
 namespace hushgrad::dpftrl {
 namespace {

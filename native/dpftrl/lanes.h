@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "dpftrl/vectorize.h"
+#include "math/targets.h"
 
 namespace hushgrad::dpftrl {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "device/cpu/vector_math.h"
+#include "math/floats.h"
 
 namespace hushgrad::device::cpu {
 namespace {

@@ -2,7 +2,7 @@
 // than 72 additions, which the clipping margin relies on.
 #include "device/cpu/evaluator.h"
 #include "device/cpu/parallel.h"
-#include "device/cpu/vector_math.h"
+#include "math/floats.h"
 
 namespace hushgrad::device::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // Sliding windows. Each image is first given its padding, so the loops below meet no borders.
 #include "device/cpu/kernels.h"
 #include "device/cpu/parallel.h"
-#include "device/cpu/vector_math.h"
+#include "math/floats.h"
 
 namespace hushgrad::device::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "dpftrl/lbfgs.h"
+#include "math/lbfgs.h"
 
 #include <cmath>
 #include <deque>

@@ -1,7 +1,7 @@
 // Nothing here reads floating-point flags, and GCC vectorises a selection only when told so.
 #pragma GCC optimize("no-trapping-math")
 
-#include "accounting/vector_math.h"
+#include "math/arrays.h"
 
 #include <array>
 #include <cmath>
