@@ -64,7 +64,7 @@
           'type': 'none',
           'actions': [{
             'action_name': 'nvcc',
-            'inputs': ["<!@(find native/cuda native/device native/random -maxdepth 1 -type f)"],
+            'inputs': ["<!@(find native/cuda native/device native/math native/random -maxdepth 1 -type f)"],
             'outputs': ['<(PRODUCT_DIR)/cuda.node'],
             'action': ['env', 'MAKEFLAGS=', 'make', '-s', '-j4', '-f', 'native/cuda/Makefile'],
           }],

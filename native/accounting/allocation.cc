@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "accounting/mechanism.h"
-#include "math/arrays.h"
+#include "math/targets.h"
 
 namespace hushgrad::accounting {
 namespace {

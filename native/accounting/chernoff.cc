@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "math/arrays.h"
+#include "math/targets.h"
 
 namespace hushgrad::accounting {
 namespace {
@@ -31,7 +32,7 @@ HUSHGRAD_VECTORIZED double LogSumExp(const double* intercepts, const double* slo
     top = terms[i] > top ? terms[i] : top;
   }
   for (double& term : scratch) term -= top;
-  Exp(scratch);
+  math::Exp(scratch);
 #pragma omp simd reduction(+ : sum)
   for (size_t i = 0; i < scratch.size(); ++i) sum += terms[i];
   return top + std::log(sum);
@@ -89,7 +90,7 @@ Sketch::Sketch(const Distribution& distribution, double count, int detail) : cou
     i += width;
   }
   add_knot(last, carried + masses[last]);
-  Log(log_masses_);
+  math::Log(log_masses_);
 }
 
 double Sketch::Cumulant(double lambda) const {

@@ -66,7 +66,7 @@ void Fold(const Distribution& source, double tilt, double cumulant, std::span<do
     const size_t count = std::min({weights.size(), source.masses.size() - from, cycle.size() - at});
     if (tilt != 0) {
       for (size_t i = 0; i < count; ++i) weights[i] = tilt * source.Loss(from + i) - cumulant;
-      Exp(std::span(weights).first(count));
+      math::Exp(std::span(weights).first(count));
     }
     for (size_t i = 0; i < count; ++i) cycle[at + i] += source.masses[from + i] * weights[i];
     from += count;

@@ -5,6 +5,8 @@
 #include <limits>
 #include <vector>
 
+#include "math/bisection.h"
+
 namespace hushgrad::accounting {
 namespace {
 
@@ -58,24 +60,21 @@ double DeltaAt(const Curve& curve, double epsilon) { return Descent(curve).Delta
 double EpsilonAt(const Curve& curve, double delta) {
   if (curve.infinity > delta) return std::numeric_limits<double>::infinity();
   Descent descent(curve);
-  double safe = std::max(curve.max_loss, 0.0), unsafe = 0;
-  // Moves one end of the bracket. The descent stays at the safe end, so no stretch is walked often.
-  const auto probe = [&](double epsilon) {
+  // The descent stays at the safe end of the bracket, so no stretch is walked often.
+  const auto is_safe = [&](double epsilon) {
     Descent trial = descent;
-    if (!(trial.DeltaAt(epsilon) <= delta)) {
-      unsafe = epsilon;
-      return false;
-    }
+    if (!(trial.DeltaAt(epsilon) <= delta)) return false;
     descent = trial;
-    safe = epsilon;
     return true;
   };
 
   constexpr int64_t kStride = 512;
+  double safe = std::max(curve.max_loss, 0.0);
   for (int64_t i = std::ssize(curve.masses) - 1; safe > 0; i -= kStride) {
-    if (!probe(i < 0 ? 0 : std::clamp(descent.EpsilonOf(i), 0.0, safe))) break;
+    const double next = i < 0 ? 0 : std::clamp(descent.EpsilonOf(i), 0.0, safe);
+    if (!is_safe(next)) return math::Bisect(next, safe, is_safe);
+    safe = next;
   }
-  for (double middle; (middle = unsafe / 2 + safe / 2) > unsafe && middle < safe;) probe(middle);
   return safe;
 }
 

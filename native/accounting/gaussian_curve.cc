@@ -5,6 +5,8 @@
 #include <limits>
 #include <numbers>
 
+#include "math/bisection.h"
+
 namespace hushgrad::accounting {
 namespace {
 
@@ -23,17 +25,6 @@ Real MillsRatio(Real z) {
   return (1 - r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r * (1 - 9 * r))))) / z;
 }
 
-// The least point in [low, high] found to be safe. `high` must be safe.
-template <typename Predicate>
-double Bisect(double low, double high, const Predicate& safe) {
-  for (int i = 0; i < 100; ++i) {
-    const double middle = low / 2 + high / 2;
-    if (middle <= low || middle >= high) break;
-    (safe(middle) ? high : low) = middle;
-  }
-  return high;
-}
-
 }  // namespace
 
 // Tail(z) - e^epsilon Tail(z + mu), with the second term rewritten so that it cannot overflow.
@@ -48,13 +39,13 @@ double GaussianEpsilon(double mu, double delta) {
   const auto safe = [&](double epsilon) { return GaussianDelta(mu, epsilon) <= delta; };
   if (safe(0)) return 0;
   const double far = mu * (mu + 40);
-  return safe(far) ? Bisect(0, far, safe) : std::numeric_limits<double>::infinity();
+  return safe(far) ? math::Bisect(0, far, safe) : std::numeric_limits<double>::infinity();
 }
 
 // The best test rejects above a threshold. A lower threshold than the true one lowers beta.
 double GaussianBeta(double mu, double alpha) {
   if (mu == 0 || alpha == 0 || alpha == 1) return 1 - alpha;
-  const double negated = Bisect(-40, 40, [&](double z) { return Tail(-z) >= alpha; });
+  const double negated = math::Bisect(-40, 40, [&](double z) { return Tail(-z) >= alpha; });
   return static_cast<double>(Tail(static_cast<Real>(mu) + negated) * (1 - kMargin));
 }
 

@@ -65,14 +65,14 @@ void Descend(const std::vector<Line>& lines, std::span<const double> targets, st
     }
     for (const Line line : lines) {
       for (size_t i = 0; i < n; ++i) term[i] = line.intercept + line.slope * x[i] - top[i];
-      Exp(term);
+      math::Exp(term);
       for (size_t i = 0; i < n; ++i) {
         sum[i] += term[i];
         slope[i] += term[i] * line.slope;
       }
     }
     term = sum;
-    Log(term);
+    math::Log(term);
     bool settled = true;
     for (size_t i = 0; i < n; ++i) {
       if (targets[i] == -kInfinity) continue;
@@ -98,9 +98,9 @@ NormalPair Shifted(double sigma, std::vector<NormalPair::Component> components, 
     // The shifted terms must sum to e^loss - unshifted, whose log is formed without overflow.
     std::vector<double> targets(values.size());
     for (size_t i = 0; i < values.size(); ++i) targets[i] = -values[i];
-    Exp(targets);
+    math::Exp(targets);
     for (double& target : targets) target = 1 - unshifted * target;
-    Log(targets);
+    math::Log(targets);
     for (size_t i = 0; i < values.size(); ++i) targets[i] += values[i];
 
     // Where one term alone meets the target: exact for one term, and otherwise above the root.
@@ -124,18 +124,18 @@ NormalPair Replacement(double sigma, double rate) {
     const size_t n = values.size();
     std::vector<double> log_v(n), arc(n);  // v = c sinh(|l| / 2), and asinh(v).
     for (size_t i = 0; i < n; ++i) log_v[i] = -std::abs(values[i]);
-    Exp(log_v);
+    math::Exp(log_v);
     for (double& value : log_v) value = 1 - value;
-    Log(log_v);
+    math::Log(log_v);
     // Past e^kLinear, asinh(v) is ln(2v) to the last place.
     constexpr double kLinear = 20;
     for (size_t i = 0; i < n; ++i) {
       log_v[i] += std::abs(values[i]) / 2 + log_half_c;
       arc[i] = std::min(log_v[i], kLinear);
     }
-    Exp(arc);
+    math::Exp(arc);
     for (double& v : arc) v += std::sqrt(v * v + 1);
-    Log(arc);
+    math::Log(arc);
     for (size_t i = 0; i < n; ++i) {
       const double asinh = arc[i] + std::max(log_v[i] - kLinear, 0.0);
       values[i] = sigma * sigma / 2 * (values[i] / 2 + std::copysign(asinh, values[i]));

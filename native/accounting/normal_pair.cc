@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "math/arrays.h"
+#include "math/targets.h"
 
 namespace hushgrad::accounting {
 namespace {
@@ -64,7 +65,7 @@ HUSHGRAD_VECTORIZED void AddComponent(const Component c, double sigma, const Blo
   Block tails;
   const double scale = 1 / sigma;
   for (int i = 0; i <= cells; ++i) tails[i] = (edges[i] - c.mean) * scale;
-  NormalTail(std::span(tails).first(cells + 1));
+  math::NormalTail(std::span(tails).first(cells + 1));
   for (int i = 0; i < cells; ++i) {
     // Always a difference of small tails, never of two values near 1.
     const double left = tails[i], right = tails[i + 1];
@@ -116,7 +117,7 @@ void FillBlock(const NormalPair& pair, int64_t first, int points, Pair& out) {
     return std::max(0.0, own - ratio_at_end * (other < kUnderflow ? 0 : other));
   };
 
-  Exp(std::span(ratio).first(cells + 1));
+  math::Exp(std::span(ratio).first(cells + 1));
   UpperShares(with, without, ratio.data(), remove.step, cells, upper);
   if (lowest) upper[0] = with[0];
   if (highest) {
@@ -129,7 +130,7 @@ void FillBlock(const NormalPair& pair, int64_t first, int points, Pair& out) {
 
   // Adding the record swaps the laws and negates the loss, so the same cells serve, mirrored.
   for (int i = 0; i <= cells; ++i) ratio[i] = -losses[i];
-  Exp(std::span(ratio).first(cells + 1));
+  math::Exp(std::span(ratio).first(cells + 1));
   UpperShares(without, with, ratio.data() + 1, remove.step, cells, upper);
   if (highest) upper[points] = without[points];
   if (lowest) {

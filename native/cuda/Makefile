@@ -14,7 +14,7 @@ CUBLAS_HOME ?=
 sources := $(wildcard native/cuda/*.cc native/cuda/*.cu) native/device/decode.cc $(MORE_SOURCES)
 objects := $(sources:%=$(OBJECTS)/%.o)
 headers := $(wildcard native/cuda/*.h native/cuda/*.cuh native/device/*.h native/random/*.h \
-  native/glue/*.h) $(MORE_HEADERS)
+  native/glue/*.h native/math/*.h) $(MORE_HEADERS)
 common := -std=c++20 -Inative -isystem $(NODE_INCLUDE) -isystem $(NAPI_INCLUDE) -DNAPI_VERSION=8 -DNODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS \
   -DNODE_ADDON_API_CPP_EXCEPTIONS -DNODE_ADDON_API_CPP_EXCEPTIONS_ALL
 

@@ -1,4 +1,5 @@
-// The ChaCha20 block function of RFC 8439.
+// The ChaCha20 block function of RFC 8439. The CPU takes it from OpenSSL, which a kernel cannot
+// call.
 #pragma once
 
 #include "cuda/draws.h"

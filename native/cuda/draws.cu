@@ -3,6 +3,7 @@
 
 #include "cuda/chacha.cuh"
 #include "cuda/launch.cuh"
+#include "math/box_muller.h"
 
 namespace hushgrad::cuda {
 namespace {
@@ -11,38 +12,7 @@ constexpr uint32_t kWords = ChaChaBlock::kWords;
 
 int64_t BlocksFor(size_t words) { return (words + kWords - 1) / kWords; }
 
-// Radius and Place repeat random/box_muller.cc operation for operation, so that a checkpoint
-// replays the same noise on either device. That needs nvcc's --fmad=false.
-__device__ float Radius(float u, float complement) {
-  constexpr int32_t kRootHalf = 0x3f3504f3;
-  const int32_t shifted = __float_as_int(u) - kRootHalf;
-  const int32_t exponent = shifted >> 23;
-  const float mantissa = __int_as_float((shifted & 0x7fffff) + kRootHalf);
-  const float f = exponent == 0 ? -complement : mantissa - 1;
-  const float s = f / (2 + f);
-  const float s2 = s * s;
-  const float series = s2 * (1.f / 3 + s2 * (1.f / 5 + s2 * (1.f / 7 + s2 * (1.f / 9))));
-  constexpr float kTwoLn2 = 1.3862943611198906f;
-  return sqrtf(static_cast<float>(-exponent) * kTwoLn2 - 4 * (s + s * series));
-}
-
-struct Pair {
-  float first, second;
-};
-
-__device__ Pair Place(float radius, uint32_t word) {
-  constexpr float kRadiansPerUnit = 0.7853981633974483f * 0x1p-30f;
-  const float x = static_cast<float>((static_cast<int32_t>(word) >> 1) | 1) * kRadiansPerUnit;
-  const float x2 = x * x;
-  const float sine =
-      x + x * x2 * (-1.f / 6 + x2 * (1.f / 120 + x2 * (-1.f / 5040 + x2 * (1.f / 362880))));
-  const float high = -1.f / 720 + x2 * (1.f / 40320 + x2 * (-1.f / 3628800));
-  const float cosine = 1 + x2 * (-1.f / 2 + x2 * (1.f / 24 + x2 * high));
-  const float reflected = __uint_as_float(__float_as_uint(radius) ^ (word << 31));
-  const bool swap = word & 2;
-  return {reflected * (swap ? sine : cosine), reflected * (swap ? cosine : sine)};
-}
-
+// A checkpoint replays the same noise on either device, which needs nvcc's --fmad=false.
 struct GaussianBlock {
   Key key;
   float scale;
@@ -50,21 +20,16 @@ struct GaussianBlock {
   uint32_t size;
 
   __device__ float RadiusOf(uint32_t word, uint32_t pair) const {
-    if (word >= 1 << 20) {
-      return Radius((static_cast<float>(word) + 0.5f) * 0x1p-32f,
-                    (static_cast<float>(~word) + 0.5f) * 0x1p-32f);
-    }
+    if (word >= math::noise::kTailBelow) return math::noise::BodyRadius(word);
     const ChaChaBlock more(key, random::kGaussianTails, pair, 0);
-    const uint64_t bits = uint64_t{more.words[1]} << 32 | more.words[0];
-    const double fraction = (static_cast<double>(bits) + 0.5) * 0x1p-64;
-    const auto u = static_cast<float>((word + fraction) * 0x1p-32);
-    return Radius(u, 1 - u);
+    return math::noise::TailRadius(word, uint64_t{more.words[1]} << 32 | more.words[0]);
   }
 
   __device__ void operator()(uint32_t block) const {
     const ChaChaBlock random(key, random::kGaussians, 0, block);
     for (uint32_t i = 0, at = block * kWords; i < kWords && at < size; i += 2, at += 2) {
-      const Pair pair = Place(scale * RadiusOf(random.words[i], at / 2), random.words[i + 1]);
+      const float radius = scale * RadiusOf(random.words[i], at / 2);
+      const math::Pair<float> pair = math::noise::Place(radius, random.words[i + 1]);
       out[at] = pair.first;
       if (at + 1 < size) out[at + 1] = pair.second;
     }
@@ -84,8 +49,8 @@ struct UniformBlock {
   }
 };
 
-// The distance from each member of a subset to the next, as lib/mechanisms/sampling/subsets.ts draws it from
-// the pages of a RandomStream. The first is counted from 0, and none is above `size`.
+// The distance from each member of a subset to the next, as lib/mechanisms/sampling/subsets.ts
+// draws it from the pages of a RandomStream. The first is counted from 0, and none is above `size`.
 struct GapBlock {
   static constexpr uint32_t kGaps = kWords / 2, kBlocksPerPage = 1024 / kWords;
   Key key;

@@ -168,7 +168,8 @@ HUSHGRAD_INLINE void LogRatioRescaled(const Model& model, const Output& output,
 // ratio falls by at most (1 - p)^b, and rises by at most b times the largest exponential.
 bool CanRescale(const Model& model, const Output& output) {
   const auto bands = model.bands;
-  const double largest_noise = kLargestNormal * std::accumulate(bands.begin(), bands.end(), 0.0);
+  const double largest_noise =
+      math::monte_carlo::kLargestNormal * std::accumulate(bands.begin(), bands.end(), 0.0);
   // A column meets at most two columns of a pattern.
   const double largest_signal = (2 * std::fabs(output.gain) + 0.5) * model.Overlaps(0)[0];
   const double largest_exponent = (largest_noise + largest_signal / output.sigma) / output.sigma;

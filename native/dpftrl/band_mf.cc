@@ -68,7 +68,7 @@ std::vector<double> OptimizeBands(const Workload& workload, std::span<const doub
   std::vector<double> once_store(count + steps + kTile), twice_store(once_store), weighted(steps);
   double *once = &once_store[count], *twice = &twice_store[count];
 
-  const Function log_error = [&](std::span<const double> bands, std::span<double> gradient) {
+  const math::Objective log_error = [&](std::span<const double> bands, std::span<double> gradient) {
     Solve(bands, workload.response, once);
     Solve(bands, {once, steps}, twice);
     double error = 0;
@@ -83,7 +83,7 @@ std::vector<double> OptimizeBands(const Workload& workload, std::span<const doub
   };
 
   std::vector<double> bands(start.begin(), start.end());
-  if (count > 1) Minimize(log_error, bands, 1e-10);
+  if (count > 1) math::Minimize(log_error, bands, 1e-10);
   const double norm = std::copysign(std::sqrt(SquaredNorm(bands)), bands[0]);
   for (double& band : bands) band /= norm;
   return bands;

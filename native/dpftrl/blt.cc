@@ -90,7 +90,8 @@ Blt OptimizeBlt(const Workload& workload, size_t min_sep, size_t participations,
   Vector pattern(steps), moved, noise, adjoint(steps);
   for (size_t k = 0; k < participations && k * min_sep < steps; ++k) pattern[k * min_sep] = 1;
 
-  const Function log_error = [&](std::span<const double> logits, std::span<double> gradient) {
+  const math::Objective log_error = [&](std::span<const double> logits,
+                                        std::span<double> gradient) {
     const Blt blt = FromLogits(logits);
     const size_t count = blt.decays.size();
     Apply<false>(blt, moved = pattern);
@@ -122,10 +123,10 @@ Blt OptimizeBlt(const Workload& workload, size_t min_sep, size_t participations,
   double least = 0;
   for (size_t count = 1; count <= max_buffers; ++count) {
     Vector logits = StartingLogits(count, static_cast<double>(steps) / participations);
-    double value = Minimize(log_error, logits, kTolerance);
+    double value = math::Minimize(log_error, logits, kTolerance);
     if (count > 1 && participations > 1) {
       Vector extended = WithLastingBuffer(best, steps);
-      const double other = Minimize(log_error, extended, kTolerance);
+      const double other = math::Minimize(log_error, extended, kTolerance);
       if (other < value) {
         value = other;
         logits = std::move(extended);

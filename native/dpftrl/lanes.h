@@ -2,13 +2,12 @@
 // so that a loop over the lanes becomes vector code.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <numbers>
 
-#include "math/targets.h"
+#include "math/box_muller.h"
+#include "math/exp_log.h"
 
 namespace hushgrad::dpftrl {
 
@@ -17,57 +16,26 @@ constexpr size_t kLanes = 32;
 
 #define FOR_LANES(lane) _Pragma("omp simd") for (size_t lane = 0; lane < kLanes; ++lane)
 
-HUSHGRAD_INLINE uint64_t Bits(double value) { return std::bit_cast<uint64_t>(value); }
-HUSHGRAD_INLINE double FromBits(uint64_t bits) { return std::bit_cast<double>(bits); }
 HUSHGRAD_INLINE double Max(double a, double b) { return a > b ? a : b; }
 
-// The polynomial with these coefficients, lowest degree first.
-template <typename... Higher>
-HUSHGRAD_INLINE double Horner([[maybe_unused]] double x, double lowest, Higher... higher) {
-  if constexpr (sizeof...(higher) == 0) {
-    return lowest;
-  } else {
-    return lowest + x * Horner(x, higher...);
-  }
-}
+// e^x for |x| <= 700.
+HUSHGRAD_INLINE double Exp(double x) { return math::Exp<math::kMonteCarlo>(x); }
 
-// e^x for |x| <= 700, to a relative error of 1e-14.
-HUSHGRAD_INLINE double Exp(double x) {
-  // Adding 1.5 * 2^52 rounds to an integer, and leaves that integer in the low bits.
-  constexpr double kRounder = 0x1.8p52;
-  const double rounded = x * std::numbers::log2e + kRounder, twos = rounded - kRounder;
-  const double r = (x - twos * 0x1.62e42feep-1) - twos * 0x1.a39ef35793c76p-33;
-  const double sum = Horner(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
-                            1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800);
-  return FromBits(Bits(sum) + (Bits(rounded) << 52));
-}
+// ln x for a positive normal x.
+HUSHGRAD_INLINE double Log(double x) { return math::Log<math::kMonteCarlo>(x); }
 
 // e^x for x <= 0. Below -700 it stays at e^-700.
 HUSHGRAD_INLINE double ExpOfNegative(double x) {
+  using math::Bits;
   // Magnitudes order as their bits do. A mask, unlike a comparison, cannot be turned into a branch.
   const int64_t excess = Bits(std::fabs(x)) - Bits(700.0);
-  return Exp(-FromBits(Bits(700.0) + (excess & (excess >> 63))));
-}
-
-// ln x for a positive normal x, to a relative error of 1e-14.
-HUSHGRAD_INLINE double Log(double x) {
-  // x = 2^twos * m with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
-  const uint64_t exponent = (Bits(x) + Bits(1.0) - Bits(std::numbers::sqrt2 / 2)) >> 52;
-  const double twos = FromBits(exponent | Bits(0x1p52)) - (0x1p52 + 1023);
-  const double m = FromBits(Bits(x) - (exponent << 52) + Bits(1.0));
-  const double s = (m - 1) / (m + 1);
-  const double sum = Horner(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13,
-                            2.0 / 15, 2.0 / 17);
-  return twos * std::numbers::ln2 + s * sum;
+  return Exp(-math::FromBits<double>(Bits(700.0) + (excess & (excess >> 63))));
 }
 
 // ln(e^a + e^b).
 HUSHGRAD_INLINE double LogAddExp(double a, double b) {
   return Max(a, b) + Log(1 + ExpOfNegative(-std::fabs(a - b)));
 }
-
-// No normal draw is larger. Beyond it, a pair has a mass of 2^-53.
-constexpr double kLargestNormal = 8.58;
 
 // One xoshiro256++ generator a lane (Blackman and Vigna 2021). These draws price a mechanism and
 // never touch data, so they need not be secret.
@@ -83,24 +51,13 @@ class Generators {
     }
   }
 
-  // Uniform on (0, 1): the midpoints of 2^52 equal cells.
-  HUSHGRAD_INLINE double Uniform(size_t lane) { return OneToTwo(Next(lane)) - (1 - 0x1p-53); }
+  // Uniform on (0, 1).
+  HUSHGRAD_INLINE double Uniform(size_t lane) { return math::monte_carlo::Uniform(Next(lane)); }
 
-  // Fills an even number of rows with standard normals, by Box and Muller's method.
+  // Fills an even number of rows with standard normals.
   HUSHGRAD_INLINE void Normals(double* __restrict out, size_t rows) {
     for (size_t row = 0; row < rows; row += 2, out += 2 * kLanes) {
-      FOR_LANES(lane) {
-        const double radius = std::sqrt(-2 * Log(Uniform(lane)));
-        // Half of an angle on the right half circle; a spare bit mirrors it to the left.
-        const uint64_t bits = Next(lane);
-        const double half = (OneToTwo(bits) - 1.5) * (std::numbers::pi / 2);
-        const double sine =
-            half * Horner(-half * half, 1.0, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880,
-                          1.0 / 39916800, 1.0 / 6227020800, 1.0 / 1307674368000);
-        const double cosine = std::sqrt(1 - sine * sine);
-        out[lane] = radius * 2 * sine * cosine;
-        out[kLanes + lane] = FromBits(Bits(radius * (1 - 2 * sine * sine)) ^ (bits << 63));
-      }
+      FOR_LANES(lane) { Draw(lane, out[lane], out[kLanes + lane]); }
     }
   }
 
@@ -114,8 +71,6 @@ class Generators {
     return x ^ (x >> 31);
   }
 
-  static HUSHGRAD_INLINE double OneToTwo(uint64_t bits) { return FromBits(bits >> 12 | Bits(1.0)); }
-
   static HUSHGRAD_INLINE uint64_t Rotate(uint64_t x, int by) { return x << by | x >> (64 - by); }
 
   HUSHGRAD_INLINE uint64_t Next(size_t lane) {
@@ -126,6 +81,13 @@ class Generators {
     state_[2][lane] = c ^ (b << 17);
     state_[3][lane] = Rotate(d ^ b, 45);
     return Rotate(a + d, 23) + a;
+  }
+
+  // Not in the loop's body, where OpenMP would keep an array of pairs in memory.
+  HUSHGRAD_INLINE void Draw(size_t lane, double& first, double& second) {
+    const uint64_t radius_word = Next(lane), angle_word = Next(lane);
+    const math::Pair<double> pair = math::monte_carlo::Normals(radius_word, angle_word);
+    first = pair.first, second = pair.second;
   }
 
   alignas(64) uint64_t state_[4][kLanes];

@@ -1,24 +1,18 @@
-// Elementary functions over arrays, in place, each within a few units in the last place.
+// The accountant's elementary functions, over arrays and in place. Its allowances for rounding rest
+// on the relative errors stated here, in units of 2^-53.
 #pragma once
 
 #include <span>
 
-#if defined(__x86_64__)
-#define HUSHGRAD_VECTORIZED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define HUSHGRAD_VECTORIZED
-#endif
+namespace hushgrad::math {
 
-namespace hushgrad::accounting {
-
-// e^x, rounded down out of range: 0 below x = -708, and e^709 above x = 709.
+// e^x to 2 units, rounded down out of range: 0 below x = -708, and e^709 above x = 709.
 void Exp(std::span<double> values);
 
-// ln x, and -infinity for x below the least normal number.
+// ln x to 5 units for a finite x, and -infinity for x below the least normal number.
 void Log(std::span<double> values);
 
 // The standard normal mass beyond |z|, with a relative error of about (4 + z^2 / 2) units.
 void NormalTail(std::span<double> values);
 
-}  // namespace hushgrad::accounting
+}  // namespace hushgrad::math

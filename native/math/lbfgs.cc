@@ -4,7 +4,7 @@
 #include <deque>
 #include <numeric>
 
-namespace hushgrad::dpftrl {
+namespace hushgrad::math {
 namespace {
 
 using Vector = std::vector<double>;
@@ -50,7 +50,7 @@ Vector NewtonStep(Vector gradient, const std::deque<Secant>& history) {
 
 }  // namespace
 
-double Minimize(const Function& function, Vector& point, double tolerance) {
+double Minimize(const Objective& function, Vector& point, double tolerance) {
   Vector gradient(point.size()), next_gradient(point.size());
   Vector values{function(point, gradient)};
   std::deque<Secant> history;
@@ -87,4 +87,4 @@ double Minimize(const Function& function, Vector& point, double tolerance) {
   return values.back();
 }
 
-}  // namespace hushgrad::dpftrl
+}  // namespace hushgrad::math

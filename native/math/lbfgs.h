@@ -1,16 +1,22 @@
 // Unconstrained minimisation by limited-memory BFGS (Liu and Nocedal 1989).
+//
+// It is not a library's, because checkpoints and schedules hold the coefficients that it finds, and
+// a resumed run must find them again to the digit: another line search or stopping rule ends at
+// another point. The libraries also weigh more than they give. LBFGS++ and Ceres need Eigen, NLopt
+// and libLBFGS would be built into the addon on each platform, and LBFGS++ throws when a line
+// search stalls, where we want the best point so far. No bound depends on reaching the minimum.
 #pragma once
 
 #include <functional>
 #include <span>
 #include <vector>
 
-namespace hushgrad::dpftrl {
+namespace hushgrad::math {
 
 // Returns the value at a point and writes the gradient there. The value need not be finite.
-using Function = std::function<double(std::span<const double> point, std::span<double> gradient)>;
+using Objective = std::function<double(std::span<const double> point, std::span<double> gradient)>;
 
 // Moves `point` downhill until ten iterations gain less than `tolerance`, and returns its value.
-double Minimize(const Function& function, std::vector<double>& point, double tolerance);
+double Minimize(const Objective& function, std::vector<double>& point, double tolerance);
 
-}  // namespace hushgrad::dpftrl
+}  // namespace hushgrad::math

@@ -1,3 +1,4 @@
+// How the mathematics is compiled for each instruction set, and for the GPU.
 #pragma once
 
 // Compiles a function once an instruction set; the loader picks one. It must not throw.
@@ -8,5 +9,10 @@
 #define HUSHGRAD_VECTORIZED
 #endif
 
-// For what such a function calls: only inlined code gets the caller's instruction set.
+// For what such a function or a CUDA kernel calls: only inlined code gets the caller's instruction
+// set, and its rule on fusing products with sums.
+#if defined(__CUDACC__)
+#define HUSHGRAD_INLINE __host__ __device__ __forceinline__
+#else
 #define HUSHGRAD_INLINE inline __attribute__((always_inline))
+#endif

@@ -63,7 +63,8 @@ void Run(const GramNorm& c, const Frame& frame) {
       const double product_error = 0x1p-23 * spread;
       const double norm = std::sqrt(std::abs(squared) + gram_error) + product_error;
       // That rounding is relative only in float32's normal range. These two limits keep a scaled b
-      // from overflowing, and a from magnifying its underflow: see lib/mechanisms/clipping/pieces.ts.
+      // from overflowing, and a from magnifying its underflow: see
+      // lib/mechanisms/clipping/pieces.ts.
       const bool in_range = a_squared <= FLT_MAX && b_squared <= FLT_MAX;
       frame[c.out][i] =
           in_range ? static_cast<float>(norm * norm + 0x1p-126 * b_squared) : INFINITY;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "device/cpu/vector.h"
 #include "math/floats.h"
 
 namespace hushgrad::device::cpu {
@@ -49,7 +50,9 @@ Floats Sqrt(Floats x) {
 }
 
 // NaN, and whatever else no int32 can hold, becomes zero.
-Ints ToInt(Floats x) { return __builtin_convertvector(Abs(x) < 0x1p31f ? x : Floats{}, Ints); }
+Ints ToInt(Floats x) {
+  return __builtin_convertvector(math::Abs(x) < 0x1p31f ? x : Floats{}, Ints);
+}
 
 // Division by zero gives zero, as it does in JavaScript once stored as an integer.
 int32_t FloorDiv(int32_t a, int32_t b) {
@@ -73,15 +76,15 @@ void Apply(Function function, const Call call) {
   // clang-format off
   switch (function) {
     case kNeg: return call.Vectors([](F x) { return -x; });
-    case kAbs: return call.Vectors([](F x) { return Abs(x); });
+    case kAbs: return call.Vectors([](F x) { return math::Abs(x); });
     case kSquare: return call.Vectors([](F x) { return x * x; });
     case kSqrt: return call.Vectors([](F x) { return Sqrt(x); });
-    case kExp: return call.Vectors([](F x) { return Exp(x); });
-    case kLog: return call.Vectors([](F x) { return Log(x); });
-    case kTanh: return call.Vectors([](F x) { return Tanh(x); });
-    case kFloor: return call.Vectors([](F x) { return Floor(x); });
-    case kCeil: return call.Vectors([](F x) { return -Floor(-x); });
-    case kRound: return call.Vectors([](F x) { return Round(x); });
+    case kExp: return call.Vectors([](F x) { return math::TensorExp(x); });
+    case kLog: return call.Vectors([](F x) { return math::TensorLog(x); });
+    case kTanh: return call.Vectors([](F x) { return math::Tanh(x); });
+    case kFloor: return call.Vectors([](F x) { return math::Floor(x); });
+    case kCeil: return call.Vectors([](F x) { return -math::Floor(-x); });
+    case kRound: return call.Vectors([](F x) { return math::Round(x); });
     case kExpm1: return call.Scalars(expm1f);
     case kLog1p: return call.Scalars(log1pf);
     case kSin: return call.Scalars(sinf);
@@ -101,8 +104,8 @@ void Apply(Function function, const Call call) {
     case kSub: return call.Vectors([](F a, F b) { return a - b; });
     case kMul: return call.Vectors([](F a, F b) { return a * b; });
     case kDiv: return call.Vectors([](F a, F b) { return a / b; });
-    case kMax: return call.Vectors([](F a, F b) { return Max(a, b); });
-    case kMin: return call.Vectors([](F a, F b) { return Min(a, b); });
+    case kMax: return call.Vectors([](F a, F b) { return math::Max(a, b); });
+    case kMin: return call.Vectors([](F a, F b) { return math::Min(a, b); });
     case kPow: return call.Pairs<float>(powf);
     case kAtan2: return call.Pairs<float>(atan2f);
     case kMod: return call.Pairs<float>(Mod);

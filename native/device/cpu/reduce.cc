@@ -2,6 +2,7 @@
 // than 72 additions, which the clipping margin relies on.
 #include "device/cpu/evaluator.h"
 #include "device/cpu/parallel.h"
+#include "device/cpu/vector.h"
 #include "math/floats.h"
 
 namespace hushgrad::device::cpu {
@@ -29,7 +30,7 @@ class Totals {
     if constexpr (std::is_same_v<T, float> &&
                   (kReducer == Reducer::kSum || kReducer == Reducer::kMax)) {
       const auto combine = [](Floats a, Floats b) {
-        return kReducer == Reducer::kSum ? a + b : Max(a, b);
+        return kReducer == Reducer::kSum ? a + b : math::Max(a, b);
       };
       if (count >= kLanes) {
         Floats partial[4] = {Splat(kStart), Splat(kStart), Splat(kStart), Splat(kStart)};
@@ -65,8 +66,8 @@ class Totals {
   static constexpr bool kUpward = kReducer == Reducer::kMax || kReducer == Reducer::kArgMax;
   static constexpr float kStart = kReducer == Reducer::kSum       ? 0
                                   : kReducer == Reducer::kProduct ? 1
-                                  : kUpward                       ? -kInfinity
-                                                                  : kInfinity;
+                                  : kUpward                       ? -math::kInfinity
+                                                                  : math::kInfinity;
 
   void Add(int64_t i, double x, [[maybe_unused]] int64_t place) {
     if constexpr (kReducer == Reducer::kSum) {

@@ -1,6 +1,7 @@
 // Sliding windows. Each image is first given its padding, so the loops below meet no borders.
 #include "device/cpu/kernels.h"
 #include "device/cpu/parallel.h"
+#include "device/cpu/vector.h"
 #include "math/floats.h"
 
 namespace hushgrad::device::cpu {
@@ -124,7 +125,7 @@ void ForEachPooled(const Geometry& g, const Visit& visit) {
 
 template <typename T>
 T Largest(std::span<const int64_t> taps, const float* corner) {
-  T best = T{} - kInfinity;
+  T best = T{} - math::kInfinity;
   for (const int64_t tap : taps) {
     const T value = Load<T>(corner + tap);
     best = value > best ? value : best;
@@ -163,7 +164,7 @@ void Run(const Windowed& command, const Frame& frame) {
   const auto extract = g.run_length == 8 ? Patches<8> : g.run_length == 3 ? Patches<3> : Patches<0>;
 
   ParallelFor(w.count, patches, [&](int64_t begin, int64_t end) {
-    Canvas source(g, command.kind == Slide::kPatches ? 0 : -kInfinity), target(g, 0);
+    Canvas source(g, command.kind == Slide::kPatches ? 0 : -math::kInfinity), target(g, 0);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t image = i * g.image_size;
       switch (command.kind) {
