@@ -13,10 +13,10 @@
 namespace hushgrad::math {
 namespace {
 
-HUSHGRAD_INLINE double ExpOf(double x) {
-  const double result = Exp<kAccounting>(x > 709 ? 709 : x);
-  // A NaN is passed on.
-  return x >= -708 ? result : x < -708 ? 0 : x;
+// For x <= 709.
+HUSHGRAD_INLINE double ExpOrZero(double x) {
+  const double result = Exp<kAccounting>(x);
+  return x < -708 ? 0 : result;
 }
 
 // The tail is e^(-z^2/2) g(t) / (z + kPole), where g is smooth in t = (kStretch z - kPole) /
@@ -56,7 +56,11 @@ const Series<double, kTailTerms> kTailSeries = FitTail();
 }  // namespace
 
 HUSHGRAD_VECTORIZED void Exp(std::span<double> values) {
-  for (double& x : values) x = ExpOf(x);
+  for (double& x : values) {
+    const double result = ExpOrZero(x > 709 ? 709 : x);
+    // The bits of a NaN could otherwise be scaled into a number.
+    x = x == x ? result : x;
+  }
 }
 
 HUSHGRAD_VECTORIZED void Log(std::span<double> values) {
@@ -73,7 +77,7 @@ HUSHGRAD_VECTORIZED void NormalTail(std::span<double> values) {
     const double z = size > kLastZ ? kLastZ : size;
     const double inverse = 1 / (z + kPole);
     const double t = (kStretch * z - kPole) * inverse;
-    value = HornerInPairs(series, t) * inverse * ExpOf(-z * z / 2);
+    value = HornerInPairs(series, t) * inverse * ExpOrZero(-z * z / 2);
   }
 }
 

@@ -20,7 +20,7 @@ struct Precision {
   bool split_ln2;
 };
 
-// Doubles, to a relative error of 2 * 2^-53 for Exp and 5 * 2^-53 for Log.
+// Doubles, to a relative error of 3 * 2^-53 for Exp and 6 * 2^-53 for Log.
 inline constexpr Precision kAccounting{14, 12, true, true};
 // Doubles, to a relative error of 1e-14, which is far below that of sampling.
 inline constexpr Precision kMonteCarlo{11, 9, false, false};
@@ -102,16 +102,16 @@ template <typename T>
 HUSHGRAD_INLINE Factored<T> Factor(T x) {
   using Number = NumberOf<T>;
   constexpr int kShift = Format<Number>::kFractionBits;
+  // AVX2 can neither shift nor convert signed 64-bit integers, so a double's n keeps its bias.
+  constexpr bool kBiased = std::is_same_v<Number, double>;
   const auto root_half = Bits(std::numbers::sqrt2_v<Number> / 2);
-  const WordOf<T> shifted = Bits(x) - root_half;
+  const WordOf<T> shifted = Bits(x) + ((kBiased ? Bits(Number{1}) : 0) - root_half);
   const T fraction = FromBits<T>((shifted & ((WordOf<Number>{1} << kShift) - 1)) + root_half) - 1;
-  if constexpr (std::is_same_v<Number, float>) {
+  if constexpr (kBiased) {
+    return {FromBits<T>(shifted >> kShift | Bits(0x1p52)) - (0x1p52 + 1023), fraction};
+  } else {
     using Integer = typename Lanes<T>::Integer;
     return {FromInteger<T>(__builtin_bit_cast(Integer, shifted) >> kShift), fraction};
-  } else {
-    // AVX2 can neither shift nor convert signed 64-bit integers, so n goes through a biased one.
-    const WordOf<T> biased = (shifted + Bits(1.0)) >> kShift;
-    return {FromBits<T>(biased | Bits(0x1p52)) - (0x1p52 + 1023), fraction};
   }
 }
 
