@@ -11,7 +11,8 @@ trap 'rm -rf "$stage"' EXIT
 root=$stage/hushgrad-gpu
 mkdir -p "$root"/node/{bin,lib,include/node} "$(dirname "$archive")"
 
-addons=(build/Release/{accounting,dpftrl,random,lock}.node)
+# The tests compare with TensorFlow.js's plain backend, which clips with the CPU's kernels.
+addons=(build/Release/{accounting,dpftrl,random,lock,cpu_*}.node)
 mapfile -t packages < <(npm query '#jasmine, #jasmine *, #node-addon-api' |
   node -p 'JSON.parse(fs.readFileSync(0)).map(({ location }) => location).join("\n")')
 cp -r --parents package.json LICENSE native test/tfjs/backends/{cuda,conformance} benchmarks/peers/*.py \
@@ -22,7 +23,7 @@ node=$(node -p 'fs.realpathSync(process.execPath)')
 strip -o "$root/node/bin/node" "$node"
 cp "$(dirname "$node")"/../include/node/{js_native_api,node_api}{,_types}.h "$root/node/include/node"
 # A machine with g++ has the other libraries that the addons need.
-cp "$(ldd "${addons[0]}" | awk '/libfftw3/ { print $3 }')" "$root/node/lib"
+ldd "${addons[@]}" | awk '/lib(fftw3|dnnl|OpenCL)/ { print $3 }' | sort -u | xargs cp -t "$root/node/lib"
 
 tar -C "$stage" -c hushgrad-gpu | xz -1 -T0 >"$archive"
 bytes=$(stat -c %s "$archive")
