@@ -78,6 +78,16 @@ describe('several runs on the same data', () => {
     expect(second.total!.epsilon).toBeCloseTo(first.epsilon + second.epsilon, 12);
   });
 
+  test('are remembered, whatever is done to their reports', async () => {
+    const model = linearModel();
+    const next = async () => (await train(model, data, settings())).report;
+    const { epsilon } = await next();
+    const { total } = await next();
+    total.parts.shift();
+    total.parts[0].epsilon = 0;
+    expect((await next()).total).toMatchObject({ runs: 3, epsilon: expect.closeTo(3 * epsilon) });
+  });
+
   test('add up their chances of a wrong Monte Carlo bound', async () => {
     const after = await reportOf({ privacy: MECHANISMS.lambdaCgd });
     const { total } = await reportOf({ privacy: { ...MECHANISMS.lambdaCgd, after } });
@@ -163,6 +173,18 @@ describe('the stored format', () => {
     'a report with %j is refused',
     async (damage) => {
       const after = { ...stored(), ...damage } as Report;
+      await expect(reportOf({ privacy: { after } })).rejects.toThrow(FormatError);
+    },
+  );
+
+  test.each([{ process: undefined }, { process: undefined, method: 'sum' }])(
+    'declared runs are not dropped from a total with %j',
+    async (damage) => {
+      const first = await reportOf({ steps: 10 });
+      const { epsilon, process } = first;
+      const total = { epsilon, delta, runs: 2, failureProbability: 0, method: 'pld', process };
+      await reportOf({ privacy: { after: { ...stored(), total } as Report } });
+      const after = { ...stored(), total: { ...total, ...damage } } as Report;
       await expect(reportOf({ privacy: { after } })).rejects.toThrow(FormatError);
     },
   );

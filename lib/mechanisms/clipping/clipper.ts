@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { filledTensor } from '../../tfjs/backends';
+import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
 import { ConfigurationError, FormatError, checkFunction } from '../../base/errors';
 import type { Spec } from '../../compiler/graph/node';
 import { indexKey, purposeKey } from '../../base/random';
@@ -144,7 +145,10 @@ export function makeClipper(
     {
       byUser: (rowCounts: ArrayLike<number>, ...rows: tf.Tensor[]) =>
         clip(rows, checkRowCounts(rowCounts, checkBatch('byUser', rows))),
-      prepare: (...example: Spec[]) => void prepare(example),
+      prepare(...example: Spec[]): void {
+        checkAddsInFloat32();
+        prepare(example);
+      },
       state: () => ({ step, bounds: [...bounds] }),
       restore(state: ClipperState): void {
         const stored = Array.isArray(state?.bounds) ? state.bounds : [];

@@ -48,6 +48,13 @@ export function checkRegistration(registration: RunRegistration): void {
 }
 
 /** Whether the run's id is a member of a schedule that has yet to be drawn on. */
+/** Equal for two registrations only if they ask one budget for one entry. */
+export function chargeNameOf(registration: RunRegistration): string {
+  const { ledger, dataset, version, id } = registration;
+  const { approvedAt } = datasetFor(storeOf(ledger), registration);
+  return JSON.stringify([dataset, approvedAt, version, id]);
+}
+
 export function isScheduled({ ledger, id }: RunRegistration): boolean {
   return findEntry(storeOf(ledger), id)?.state === 'scheduled';
 }

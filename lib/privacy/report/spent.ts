@@ -32,8 +32,12 @@ function marksOf(given: Partial<Marks> = {}): Marks {
   return { seeded, unsafeStatistics, generator, treatedAsPublic: given.treatedAsPublic ?? [] };
 }
 
-/** `report` is one that this process has made, or that `readReport` has opened. */
-export function spentOf(report: Report & { tabular?: { draftSchema: boolean } }): Spent {
+/**
+ * `given` is a report that this process has made, or that `readReport` has opened from `json`. The
+ * result shares nothing with it, since its owner may change it.
+ */
+export function spentOf(given: Report, json: unknown = given): Spent {
+  const report: Report & { tabular?: { draftSchema: boolean } } = structuredClone(given);
   const { epsilon, delta, runs, method, failureProbability, process }: Total = report.total ?? {
     ...report,
     runs: 1,
@@ -41,7 +45,7 @@ export function spentOf(report: Report & { tabular?: { draftSchema: boolean } })
     failureProbability: report.monteCarlo?.failureProbability ?? 0,
   };
   const whole = { epsilon, delta, runs, failureProbability };
-  const id = report.id ?? createHash('sha256').update(JSON.stringify(report)).digest('hex');
+  const id = report.id ?? createHash('sha256').update(JSON.stringify(json)).digest('hex');
   const { followedBy = [], ledger, tabular } = report;
   const unsized =
     process && followedBy.length > 0 ? { process, delta, datasetSizes: [] } : undefined;

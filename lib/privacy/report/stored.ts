@@ -21,16 +21,21 @@ function shapes() {
     treatedAsPublic: z.array(z.string()).optional(),
   };
   const guarantee = { epsilon, delta: amount, failureProbability: amount, runs: z.int().min(1) };
-  const total = z.object({
-    ...guarantee,
-    ...marks,
-    method: z.enum(['pld', 'sum']),
-    process: process.optional(),
-    parts: z
-      .array(z.object({ ...guarantee, ids: z.array(z.string()).min(1) }))
-      .min(1)
-      .optional(),
-  });
+  const total = z
+    .object({
+      ...guarantee,
+      ...marks,
+      method: z.enum(['pld', 'sum']),
+      process: process.optional(),
+      parts: z
+        .array(z.object({ ...guarantee, ids: z.array(z.string()).min(1) }))
+        .min(1)
+        .optional(),
+    })
+    .refine(({ method, process }) => method === 'sum' || process !== undefined, {
+      path: ['process'],
+      error: "a total by 'pld' must have its process",
+    });
   /** The pricing commands print this much, with no run behind it. */
   const claim = z.looseObject({
     version: z.literal(REPORT_VERSION, 'it must be 1, and a later version needs a later hushgrad'),
@@ -49,19 +54,27 @@ function shapes() {
     tabular: z.looseObject({ draftSchema: z.boolean() }).optional(),
     total: total.optional(),
   });
-  const run = claim.extend({
-    id: z.string().optional(),
-    unit: z.enum(['example', 'user']),
-    neighbours: z.literal('add-or-remove'),
-    datasetSize: size,
-    datasetSizeFrom: z.enum(['declared', 'noisy', 'data']),
-    clipping: z.looseObject({ kind: z.string() }),
-    sampling: z.looseObject({ kind: z.string() }),
-    treatedAsPublic: z.array(z.string()),
-    followedBy: z.array(process).optional(),
-    list: z.object({ process, delta: amount, datasetSizes: z.array(size) }).optional(),
-    ledger: z.looseObject({ id: z.string() }).optional(),
-  });
+  const run = claim
+    .extend({
+      id: z.string().optional(),
+      unit: z.enum(['example', 'user']),
+      neighbours: z.literal('add-or-remove'),
+      datasetSize: size,
+      datasetSizeFrom: z.enum(['declared', 'noisy', 'data']),
+      clipping: z.looseObject({ kind: z.string() }),
+      sampling: z.looseObject({ kind: z.string() }),
+      treatedAsPublic: z.array(z.string()),
+      followedBy: z.array(process).optional(),
+      list: z.object({ process, delta: amount, datasetSizes: z.array(size) }).optional(),
+      ledger: z.looseObject({ id: z.string() }).optional(),
+    })
+    .refine(
+      ({ followedBy = [], list, total }) => !followedBy.length || list || !total || total.process,
+      {
+        path: ['followedBy'],
+        error: 'the declared runs have lost their price',
+      },
+    );
   return { claim, run };
 }
 

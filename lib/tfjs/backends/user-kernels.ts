@@ -32,6 +32,11 @@ export function isUserKernel(name: string): boolean {
   return !config || !(OURS in config.kernelFunc) || !!userPlainKernel(name);
 }
 
+/** Whether the user's code stands in for any of TensorFlow.js's own kernels on the active backend. */
+export function replacesKernels(): boolean {
+  return [...plainKernels.keys()].some(isUserKernel);
+}
+
 /** Runs a kernel that was written for the plain backend on one of ours. */
 export function runPlain(kernelFunc: tf.KernelFunc, call: Call): Outputs {
   // The ragged kernels take lists of tensors under one name.

@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { activeDeviceBackend } from '../backends';
+import { replacesKernels } from '../backends/user-kernels';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
@@ -78,7 +79,8 @@ export class ChunkedFunction {
     sliced: readonly tf.Tensor[],
     count: number,
   ): tf.Tensor[] {
-    const size = evenChunkSize(count, this.interpretedSize, 1);
+    // A user's kernel may treat its input as a whole, as quantising does, and so mix the entries.
+    const size = replacesKernels() ? 1 : evenChunkSize(count, this.interpretedSize, 1);
     let entry = this.interpreted.get(size);
     if (!entry) {
       const graph = this.build(size, false);

@@ -32,7 +32,7 @@ export function checkSeries({ after, followedBy }: SeriesOptions, unit: Report['
       'Only the first run can have privacy.followedBy: runs must be declared before any begins.',
     );
   }
-  const spent = spentOf(readReport(after, 'privacy.after'));
+  const spent = spentOf(readReport(after, 'privacy.after'), after);
   if (spent.unit !== unit) {
     throw new ConfigurationError(
       `The earlier run protects each ${spent.unit} and this one each ${unit}, so their ` +

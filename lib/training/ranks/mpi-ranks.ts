@@ -106,8 +106,12 @@ export class MpiRanks implements Ranks {
     all.forEach((theirs, rank) => {
       const changed = differences(all[0].settings, theirs.settings);
       if (changed.length > 0) refuse(`from rank 0 to rank ${rank}, ${changed.join('; ')}`);
-      if (theirs.features.ledger && !all[0].features.ledger) {
-        refuse(`rank ${rank} has a ledger, and rank 0, which makes the one charge, has none`);
+      const { ledger } = theirs.features;
+      if (ledger !== undefined && ledger !== all[0].features.ledger) {
+        refuse(
+          `rank ${rank} names a ledger, dataset, version or id that rank 0 does not. Only rank 0 ` +
+            'is charged, so give every rank the same ledger option, or rank 0 alone',
+        );
       }
     });
     this.steered = all.some((theirs) => theirs.features.steered);

@@ -22,7 +22,8 @@ export interface Features {
   readonly truncated: boolean;
   readonly poissonDpsgd: boolean;
   readonly declaredSize: boolean;
-  readonly ledger: boolean;
+  /** Names the budget and the entry that the run is charged to. */
+  readonly ledger?: string;
   /** Whether the caller's code may stop the run, or change it, between two steps. */
   readonly steered: boolean;
 }

@@ -1,4 +1,5 @@
 import { type Charge, chargeRun } from '../../privacy/ledger/runs';
+import { BrokenJob } from '../../mechanisms/mpi/errors';
 import { bindingOf } from '../checkpoint/checkpoint';
 import { noteShaped, noteTrained } from '../models/lineage';
 import { type Spent, spentOf } from '../../privacy/report/spent';
@@ -66,7 +67,8 @@ export async function commit(run: Bound): Promise<Paid> {
     if (!stored || mayCharge) await save(firstStep, stored ?? NO_OBSERVATIONS);
     charged = await ranks.decide(() => charge(run));
   } catch (error) {
-    if (!stored) await store?.remove();
+    // A rank that has lost the others cannot know whether rank 0 has paid.
+    if (!stored && !(error instanceof BrokenJob)) await store?.remove();
     throw error;
   }
   const report = makeReport(run, charged);

@@ -88,7 +88,7 @@ export function makeReport(run: Priced, charge?: Charge): Report {
     treatedAsPublic: publicValues(run),
   };
   const total = totalOf(run, marks, charge);
-  return defined<Report>({
+  const report = defined<Report>({
     version: REPORT_VERSION,
     id: run.id,
     epsilon: pricing.epsilon,
@@ -128,4 +128,6 @@ export function makeReport(run: Priced, charge?: Charge): Report {
     ledger: charge?.entry,
     total,
   });
+  // The caller may change it, and the lineage of other weights holds some of the same objects.
+  return structuredClone(report);
 }

@@ -2,7 +2,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Key } from '../../base/random';
 import { checkNotDisposed } from '../../mechanisms/optimizers';
-import type { RunRegistration } from '../../privacy/ledger/runs';
+import { type RunRegistration, chargeNameOf } from '../../privacy/ledger/runs';
 import { type RunLength, checkLength } from '../../privacy/planning/request';
 import type { Report } from '../../privacy/report/report';
 import type { AuditOptions } from '../audit';
@@ -83,7 +83,7 @@ function featuresOf(options: TrainOptions, { sampling, strategy }: CheckedPrivac
     truncated: sampling?.kind === 'poisson' && sampling.truncatedBatchSize !== undefined,
     poissonDpsgd: strategy === undefined && (sampling?.kind ?? 'poisson') === 'poisson',
     declaredSize: options.datasetSize !== undefined,
-    ledger: options.ledger !== undefined,
+    ledger: options.ledger && chargeNameOf(options.ledger),
     steered: options.signal !== undefined || options.onStep !== undefined,
   };
 }

@@ -101,7 +101,38 @@ test("a private step is refused if the user's kernel adds in fewer bits", () => 
   const add = tf.getKernel('Add', 'cpu').kernelFunc;
   const round = elementwise((value) => Math.round(value * 256) / 256).kernelFunc;
   const kernelFunc = (call) => round({ ...call, inputs: { x: add(call) } });
-  withKernel('Add', 'cpu', { kernelFunc }, () =>
-    expect(() => privateGradient(tf.square)).toThrow(/full float32.*own kernel for Add/),
-  );
+  const w = tf.variable(tf.ones([1]));
+  const clip = clippedGrad((x) => tf.sum(tf.mul(x, w)), { variables: [w], clipNorm: 1 });
+  withKernel('Add', 'cpu', { kernelFunc }, () => {
+    expect(() => privateGradient(tf.square)).toThrow(/full float32.*own kernel for Add/);
+    // train prepares before it charges.
+    expect(() => clip.prepare({ shape: [1], dtype: 'float32' })).toThrow(/full float32/);
+  });
 });
+
+test.each(['native', 'cpu'])(
+  'on %s, a kernel that mixes its rows never sees two records',
+  (name) => {
+    const product = tf.getKernel('BatchMatMul', 'cpu').kernelFunc;
+    const kernelFunc = (call) => {
+      const x = product(call);
+      const unit = Math.max(...call.backend.data.get(x.dataId).values.map(Math.abs)) / 127 || 1;
+      const quantise = elementwise((value) => Math.round(value / unit) * unit).kernelFunc;
+      return quantise({ ...call, inputs: { x } });
+    };
+    const w = tf.variable(tf.ones([1, 1, 2, 2]));
+    // The convolution is lowered to a product, which the loss itself never calls on the whole chunk.
+    const loss = (x) => {
+      const image = tf.conv2d(x.reshape([1, 1, 1, 2]), w, 1, 'same');
+      return tf.add(image.square().sum(), x.matMul(tf.ones([2, 1])).sum());
+    };
+    const rows = Array.from({ length: 50 }, () => [1, 1]);
+    const [without, withRecord] = onBackend(name, () =>
+      withKernel('BatchMatMul', 'cpu', { kernelFunc }, () => {
+        const clip = clippedGrad(loss, { variables: [w], clipNorm: 1 });
+        return [rows, [...rows, [1e4, 1e4]]].map((batch) => flat(clip(tf.tensor(batch)).grads));
+      }),
+    );
+    expect(Math.hypot(...without.map((value, i) => value - withRecord[i]))).toBeCloseTo(1, 3);
+  },
+);

@@ -41,12 +41,17 @@ const steered = tf.train.sgd(0.1);
 const userIds = rows.map((i) => (i < 45 ? i % 9 : i));
 const ownRows = rows.filter((i) => userIds[i] % size === rank);
 
-/** Room for two runs. Only rank 0 opens it, as on a machine of its own. */
-const ledger = openLedger(rank === 0 ? join(folder, `${size}.ledger`) : ':memory:');
+const ledger = openLedger(join(folder, 'ledger'));
+const ownLedger = openLedger(':memory:');
+if (rank === 1) ownLedger.approve({ dataset: 'rows', unit: 'row', budget: { epsilon: 1 } });
 const about = { dataset: 'rows', unit: 'row', version: '1', purpose: 'test' };
 const registration = { ledger, id: 'model', ...about };
 const charged = { ledger: rank === 0 ? registration : undefined };
 const chargedOnce = { ...charged, checkpoint: { path: join(folder, 'charged.ckpt') } };
+const slowlyCharged = {
+  ledger: { ...registration, dataset: 'slow', id: 'slow' },
+  checkpoint: { path: join(folder, 'slow.ckpt') },
+};
 const pause = new AbortController();
 
 let disturb: (factor: number) => void;
@@ -71,7 +76,11 @@ const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }>
   chargedAndResumed: chargedOnce,
   chargedByAll: { ledger: { ...registration, id: 'second' } },
   overBudget: { ...charged, checkpoint: { path: join(folder, 'refused.ckpt') } },
-  otherLedger: { ledger: rank === 1 ? registration : undefined },
+  ledgerElsewhere: { ledger: rank === 1 ? registration : undefined },
+  otherLedger: { ledger: { ...registration, ledger: rank === 1 ? ownLedger : ledger } },
+  otherDataset: { ledger: { ...registration, dataset: rank === 1 ? 'slow' : 'rows' } },
+  slowCharge: { ...slowlyCharged, distributed: { timeout: 5000 } },
+  afterSlowCharge: slowlyCharged,
   emptyBatches: { batchSize: 1 },
   secret: { key: undefined },
   signal: { signal: stop.signal, onStep: ({ step }) => step === 4 && rank === 1 && stop.abort() },
@@ -121,8 +130,9 @@ async function run(name: string): Promise<object> {
   };
   disturb = (factor) => w.assign(w.mul(factor));
   if (name === 'secondMoments') options.optimizer = adam({ learningRate: 0.01 });
-  if (name === 'chargedAndStopped') {
-    ledger.approve({ dataset: 'rows', unit: 'row', budget: { epsilon: 12, delta: 2e-5 } });
+  if (name === 'slowCharge' && rank === 0) {
+    // The charge is made, and rank 0 stalls before it can tell the others.
+    ledger.status = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
   }
   if (name === 'warmedUp') {
     options.optimizer = tf.train.adam();

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dpsgd } from '../../../lib/accounting';
-import { openLedger } from '../../../lib/ledger';
+import { type Ledger, openLedger } from '../../../lib/ledger';
 import type { Report } from '../../../lib/training';
 import { onThisMachine } from '../../mechanisms/mpi/mpirun';
 
@@ -33,10 +33,13 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     warmedUp: /optimizers have taken different steps/,
     splitUser: /on one rank/,
     audit: /audit is not supported/,
-    otherLedger: /rank 1 has a ledger, and rank 0/,
+    ledgerElsewhere: /rank 1 names a ledger/,
+    otherLedger: /rank 1 names a ledger/,
+    otherDataset: /rank 1 names a ledger/,
   };
   let folder: string;
-  let one: Job, two: Job, three: Job, killed: Job;
+  let one: Job, two: Job, three: Job, killed: Job, timedOut: Job;
+  let ledger: Ledger, entriesAtTimeout: number;
 
   function launch(ranks: number, names: string[]): Job {
     const job = [process.execPath, '--require', 'tsx/cjs', join(__dirname, './job.ts')];
@@ -61,7 +64,13 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
 
   beforeAll(() => {
     folder = mkdtempSync(join(tmpdir(), 'hushgrad-mpi-'));
+    ledger = openLedger(join(folder, 'ledger'));
+    // Room for two runs, and for one.
+    ledger.approve({ dataset: 'rows', unit: 'row', budget: { epsilon: 12, delta: 2e-5 } });
+    ledger.approve({ dataset: 'slow', unit: 'row', budget: { epsilon: 6, delta: 1e-5 } });
     killed = launch(2, ['killed']);
+    timedOut = launch(2, ['slowCharge']);
+    entriesAtTimeout = ledger.status('slow').entries;
     const others = [
       'oneFails',
       'secret',
@@ -73,6 +82,7 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
       'counted',
       'roundedApart',
       'shardedUsers',
+      'afterSlowCharge',
     ];
     two = launch(2, [...CHARGED, ...Object.keys(REFUSED), ...others, ...SAME]);
     one = launch(1, [...SAME, 'resumed', 'shardedUsers']);
@@ -114,14 +124,18 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
   });
 
   test('a job is charged once, and resumes for nothing', () => {
-    const ledger = openLedger(join(folder, '2.ledger'));
     const { report, steps, weights } = two.of('chargedAndResumed', 1);
-    expect(ledger.history().map(({ id }) => id)).toEqual(['model', 'second']);
+    expect(ledger.history({ dataset: 'rows' }).map(({ id }) => id)).toEqual(['model', 'second']);
     expect(ledger.entry('model').cost.epsilon).toBeCloseTo(report.epsilon, 9);
     expect(report.ledger).toMatchObject({ dataset: 'rows', id: 'model' });
     expect(steps).toEqual([5, 6, 7, 8, 9, 10]);
     expect(weights).toEqual(two.of('dpsgd').weights);
-    ledger.close();
+  });
+
+  test('a job that times out while it is being charged keeps what it paid for', () => {
+    expect(timedOut.status).not.toBe(0);
+    expect(two.of('afterSlowCharge', 1).steps).toHaveLength(10);
+    expect([entriesAtTimeout, ledger.status('slow').entries]).toEqual([1, 1]);
   });
 
   test('a job past the budget takes no step, and leaves no checkpoint', () => {
