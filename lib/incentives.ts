@@ -3,5 +3,8 @@
  * TensorFlow.js.
  * @module
  */
+// Every solver needs it, so it loads with this entry point, and not within the first call.
+import '@stdlib/math-base-special-erfc';
+
 export { CalibrationError, ConfigurationError, HushgradError } from './base/errors';
 export * from './tasks/incentives';

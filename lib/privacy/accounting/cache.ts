@@ -21,9 +21,10 @@ export function newMemo(): Memo {
 
 const shared = newMemo();
 
-/** A short key for JSON of any length. */
+/** A short key for JSON of any length. No JSON ends in '=', as a hash does. */
 export function digest(inputs: unknown): string {
-  return createHash('sha256').update(JSON.stringify(inputs)).digest('base64');
+  const text = JSON.stringify(inputs);
+  return text.length <= 512 ? text : createHash('sha256').update(text).digest('base64');
 }
 
 /** The stored result for `inputs`, which must name everything that `compute` depends on. */

@@ -3,7 +3,6 @@ import { type ProcessJSON, processFromJSON } from '../accounting';
 import type { Task } from '../accounting/task';
 import { type Pricing, wholeProcess, worstOf } from '../planning/pricing';
 import { atNearbySizes } from '../planning/truncation';
-import type { Report } from './report';
 import { type DeclaredList, type Guarantee, type Part, distinct, includes } from './total';
 import type { Spent } from './spent';
 

@@ -12,7 +12,8 @@ import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
 import type { DeviceBackend } from './device-backend';
 import { useTileGradient } from './tile-gradient';
-import { OURS, plainKernels, runPlain, runUserKernel, userPlainKernel } from './user-kernels';
+import { PLAIN } from './plain';
+import { OURS, lookupOf, plainKernels, runPlain, runUserKernel } from './user-kernels';
 
 /** Kernels that only relabel a tensor, which the plain backend does without reading it. */
 const RELABELLING = new Set(['Identity', 'Reshape', 'ExpandDims']);
@@ -128,7 +129,13 @@ function runnerFor(
   attrs: tf.NamedAttrMap | undefined,
 ): Runner {
   let key = kernel;
-  for (const name in inputs) key += `|${name}:${inputs[name]?.dtype}:${inputs[name]?.shape.join()}`;
+  for (const name in inputs) {
+    const tensor = inputs[name];
+    if (!tensor) continue;
+    key += `|${name}:${tensor.dtype}`;
+    // This runs on every call, and join is slower.
+    for (const length of tensor.shape) key += `,${length}`;
+  }
   for (const name in attrs)
     key += Array.isArray(attrs[name])
       ? `|${name}[${attrs[name].join()}]`
@@ -155,11 +162,13 @@ export function registerKernels(backendName: string): void {
   for (const [kernelName, plain] of plainKernels) {
     if (tf.getKernel(kernelName, backendName)) continue; // the user's
     const lowers = hasLowering(kernelName);
+    const [tiles, relabels] = [kernelName === tf.Tile, RELABELLING.has(kernelName)];
+    const registered = lookupOf(kernelName, PLAIN);
     const kernelFunc: tf.KernelFunc = (call) => {
-      if (kernelName === tf.Tile) useTileGradient();
-      const users = userPlainKernel(kernelName);
-      if (users) return runUserKernel(users, call);
-      if (RELABELLING.has(kernelName)) return plain(call);
+      if (tiles) useTileGradient();
+      const config = registered();
+      if (config && config.kernelFunc !== plain) return runUserKernel(config, call);
+      if (relabels) return plain(call);
       const backend = call.backend as DeviceBackend;
       const result = lowers
         ? runnerFor(runners, backend, kernelName, call.inputs, call.attrs)(backend, call.inputs)

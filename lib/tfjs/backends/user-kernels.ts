@@ -11,6 +11,9 @@ type Call = Parameters<tf.KernelFunc>[0];
 type Outputs = ReturnType<tf.KernelFunc>;
 type Registry = Map<string, tf.KernelConfig>;
 
+const { _tfGlobals } = tf.env().global as { _tfGlobals: Map<string, Registry> };
+const registry = _tfGlobals.get('kernelRegistry') as Registry;
+
 /** The plain backend's kernels at the import. Our lowerings stand for these, and for no others. */
 export const plainKernels: ReadonlyMap<string, tf.KernelFunc> = new Map(
   tf.getKernelsForBackend(PLAIN).map(({ kernelName, kernelFunc }) => [kernelName, kernelFunc]),
@@ -19,8 +22,14 @@ export const plainKernels: ReadonlyMap<string, tf.KernelFunc> = new Map(
 /** A global symbol, since another copy of hushgrad may have registered the backends. */
 export const OURS = Symbol.for('hushgrad.kernel');
 
+/** As tf.getKernel, which builds and hashes its key each time. A small step would feel that. */
+export function lookupOf(name: string, backend: string): () => tf.KernelConfig | undefined {
+  const key = `${backend}_${name}`;
+  return () => Map.prototype.get.call(registry, key);
+}
+
 /** The kernel that the user has added to the plain backend under this name, or put in place of its own. */
-export function userPlainKernel(name: string): tf.KernelConfig | undefined {
+function userPlainKernel(name: string): tf.KernelConfig | undefined {
   const config = tf.getKernel(name, PLAIN);
   return config?.kernelFunc === plainKernels.get(name) ? undefined : config;
 }
@@ -56,11 +65,6 @@ export function runUserKernel(config: tf.KernelConfig, call: Call): Outputs {
   return runPlain(config.kernelFunc, call);
 }
 
-function registry(): Registry {
-  const { _tfGlobals } = tf.env().global as { _tfGlobals: Map<string, Registry> };
-  return _tfGlobals.get('kernelRegistry') as Registry;
-}
-
 /** The registry's own answer, or else the `cpu` kernel, if the key is for a backend of ours. */
 function getOrBorrow(this: Registry, key: string): tf.KernelConfig | undefined {
   const own = Map.prototype.get.call(this, key);
@@ -81,12 +85,12 @@ function getOrBorrow(this: Registry, key: string): tf.KernelConfig | undefined {
  */
 export function startBorrowing(backend: tf.KernelBackend, name: string): void {
   started.set(backend, { name, kernels: new Set() });
-  Object.defineProperty(registry(), 'get', { value: getOrBorrow, configurable: true });
+  Object.defineProperty(registry, 'get', { value: getOrBorrow, configurable: true });
 }
 
 /** For a backend that is being disposed of. */
 export function stopBorrowing(backend: tf.KernelBackend): void {
   for (const config of started.get(backend)?.kernels ?? []) config.disposeFunc?.(backend);
   started.delete(backend);
-  if (started.size === 0) Reflect.deleteProperty(registry(), 'get');
+  if (started.size === 0) Reflect.deleteProperty(registry, 'get');
 }
