@@ -7,6 +7,7 @@ import { MECHANISMS, dropoutModel, points, settings } from './problem';
 const samples: object[] = [];
 const options = settings({
   optimizer: adam(),
+  datasetSize: 8192,
   batchSize: 256,
   steps: 10000,
   weightAverage: {},
