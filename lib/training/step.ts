@@ -12,10 +12,12 @@ import {
   weightAverage,
 } from '../mechanisms/optimizers';
 import type { SamplerState } from '../mechanisms/sampling';
+import { type StoredWeights, restoreWeights, storeWeights } from './checkpoint/weights';
 import type { Dataset } from './data/dataset';
 import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
 import type { Plan } from './plan/plan';
+import { Update } from './update';
 import type { DrawOptions } from '../tfjs/backends';
 
 /** What shapes a step, beside the plan and the optimizer. */
@@ -30,9 +32,9 @@ export interface SpeedSettings {
   readonly chunkSize?: number;
 }
 
-/** Everything that a step changes. Variables are kept by position, as their names are not stable. */
+/** Everything that a step changes. */
 export interface StepState {
-  readonly weights: (Float32Array | Int32Array)[];
+  readonly weights: StoredWeights;
   readonly optimizer: OptimizerState;
   readonly sampler: SamplerState;
   readonly noise: NoiseState;
@@ -43,6 +45,7 @@ export interface StepState {
 /** Takes private steps: clip, add noise, update. */
 export class PrivateStep {
   private readonly clip: Clipper;
+  private readonly update: Update;
   private readonly average?: WeightAverage;
   private dataset!: Dataset;
 
@@ -62,6 +65,7 @@ export class PrivateStep {
       unsafeStatistics,
       views: views !== undefined,
     });
+    this.update = new Update(model, plan, optimizer);
     this.average =
       settings.weightAverage && weightAverage({ ...settings.weightAverage, variables });
   }
@@ -76,32 +80,18 @@ export class PrivateStep {
         dtype,
       })),
     );
-    tf.tidy(() => {
-      this.model.penaltyGradients?.();
-      this.model.projections();
-    });
-  }
-
-  private constrain(): void {
-    tf.tidy(() => this.model.projections().forEach(([variable, value]) => variable.assign(value)));
+    this.update.prepare();
   }
 
   /** One step on a batch, which may be empty. `rowCounts` divides its rows among users. */
   take(batch: tf.Tensor[], rowCounts?: Int32Array): Clipped['unsafeStatistics'] {
-    const { model, clip } = this;
+    const { clip } = this;
     let statistics: Clipped['unsafeStatistics'];
     tf.tidy(() => {
       const columns = this.withViews(batch);
       const clipped = rowCounts ? clip.byUser(rowCounts, ...columns) : clip(...columns);
       statistics = clipped.unsafeStatistics;
-      const { grads } = this.plan.noise.add(clipped);
-      // Regularisers read no data, so they need neither clipping nor noise. The map is changed in
-      // place because the optimizer finds the noise's scale by its identity.
-      for (const [name, penalty] of Object.entries(model.penaltyGradients?.() ?? {})) {
-        grads[name] = grads[name].add(penalty);
-      }
-      this.optimizer.applyGradients(grads as Record<string, tf.Variable>);
-      this.constrain();
+      this.update.apply(clipped);
     });
     this.average?.update();
     return statistics;
@@ -123,7 +113,7 @@ export class PrivateStep {
   withResult(use: () => void): void {
     if (!this.average) return use();
     this.average.with(() => {
-      this.constrain();
+      this.update.constrain();
       use();
     });
   }
@@ -131,18 +121,12 @@ export class PrivateStep {
   finish(): void {
     if (!this.average) return;
     this.average.apply();
-    this.constrain();
-  }
-
-  private get weights(): tf.Variable[] {
-    return [...this.model.variables, ...this.model.frozen];
+    this.update.constrain();
   }
 
   state(): StepState {
     return {
-      weights: this.weights.map(
-        (weight) => new (weight.dtype === 'float32' ? Float32Array : Int32Array)(weight.dataSync()),
-      ),
+      weights: storeWeights(this.model),
       optimizer: optimizerState(this.optimizer),
       sampler: this.plan.sampler.state(),
       noise: this.plan.noise.state(),
@@ -158,16 +142,12 @@ export class PrivateStep {
     this.average?.restore(state.average!);
     adoptHyperparameters(this.optimizer, state.optimizer.optimizer);
     restoreOptimizer(this.optimizer, state.optimizer);
-    tf.tidy(() =>
-      this.weights.forEach((weight, position) =>
-        weight.assign(tf.tensor(state.weights[position], weight.shape, weight.dtype)),
-      ),
-    );
+    restoreWeights(this.model, state.weights);
   }
 
   dispose(): void {
     this.clip.dispose();
     this.average?.dispose();
-    this.plan.noise.dispose();
+    this.update.dispose();
   }
 }
