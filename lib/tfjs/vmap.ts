@@ -1,19 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
-import {
-  ConfigurationError,
-  UnsupportedModelError,
-  checkFunction,
-  checkOptions,
-} from '../base/errors';
-import { indicesInRange } from '../compiler/graph/indexing';
-import { inOrder } from '../compiler/graph/traversal';
+import { UnsupportedModelError, checkFunction, checkOptions } from '../base/errors';
 import { indexKey, keyOrSecret, purposeKey } from '../base/random';
 import type { Key } from '../base/random';
-import { batch } from '../compiler/passes/batch';
 import { checkBatch } from './batch-arguments';
-import { drawFor } from './tracing/draws';
-import { ChunkedFunction } from './interpreter/chunked-function';
-import { activeRecorder, trace } from './tracing/trace';
+import { MappedTrace } from './mapped';
+import { trace } from './tracing/trace';
 
 export interface VmapOptions {
   /** For dropout and noise layers. By default a fresh secret key. */
@@ -61,37 +52,8 @@ export function vmap<Args extends tf.Tensor[], T extends Results>(
       (example) => flatten((like = fn(...(example as Args)))),
       args.map(({ shape, dtype }) => ({ shape: shape.slice(1), dtype })),
     );
-    const { outputs, captured, draws } = traced;
-    // An enclosing trace has only placeholders to check.
-    const inRange = activeRecorder() ? undefined : indicesInRange(inOrder(outputs));
-    const mapped = new ChunkedFunction((size) => {
-      const batched = batch(
-        inRange ? [...outputs, inRange] : outputs,
-        [...traced.arguments, ...draws.keys()],
-        size,
-      );
-      return {
-        shared: [...captured.keys()],
-        sliced: batched.inputs,
-        stacked: batched.outputs,
-        summed: [],
-      };
-    }, 'throw');
-
-    const stacked = tf.tidy(() => {
-      if (count === 0) return outputs.map(({ shape, dtype }) => tf.zeros([0, ...shape], dtype));
-      const results = mapped.run(
-        [...captured.values()],
-        [...args, ...drawFor(traced, count, indexKey(key, calls++))],
-        count,
-      );
-      const failed = inRange ? (results.pop() as tf.Tensor).dataSync().indexOf(0) : -1;
-      if (failed >= 0)
-        throw new ConfigurationError(
-          `Entry ${failed} of the batch makes tf.gather use an index out of range.`,
-        );
-      return results;
-    });
+    // An empty batch draws nothing, so it takes no key.
+    const stacked = new MappedTrace(traced).run(args, indexKey(key, count > 0 ? calls++ : calls));
     return unflatten(like, stacked) as Stacked<T>;
   };
 }

@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger } from '../base/errors';
+import { IndexOutOfRange } from '../tfjs/mapped';
 import { type DataSource, type Dataset, checkDataKind, consecutive } from './data/dataset';
 import type { Table } from './data/table';
-import type { Objective } from './models/objective';
+import type { Objective, Scores } from './models/objective';
 
 /** Data to score the model on. The scores get no noise, so it must be declared public. */
 export type Validation = (Table | DataSource) & {
@@ -45,11 +46,29 @@ export function checkValidation(validation: Validation, training: Table | DataSo
   }
 }
 
+/** `nameOf` says which row an entry of the batch is. The data is public, so an error may tell. */
+function scoresOf(
+  objective: Objective,
+  dataset: Dataset,
+  columns: tf.Tensor[],
+  nameOf: (entry: number) => string,
+): Scores {
+  try {
+    return objective.compiledScores(dataset, columns);
+  } catch (error) {
+    if (!(error instanceof IndexOutOfRange)) throw error;
+    throw new ConfigurationError(
+      `${nameOf(error.entry)} makes the model look up an index out of range. Check that every ` +
+        "token is at least 0 and below the size of its embedding's table.",
+    );
+  }
+}
+
 /** Fails on a row of zeros wherever scoring the real rows would, before any budget is spent. */
 export function rehearseValidation(objective: Objective, dataset: Dataset): void {
   tf.tidy(() => {
     const row = dataset.specs.map(({ shape, dtype }) => tf.zeros([1, ...shape], dtype));
-    objective.scores(dataset, row);
+    scoresOf(objective, dataset, row, () => 'A validation row of zeros');
   });
 }
 
@@ -68,7 +87,8 @@ export async function validate(
     try {
       withWeights(() =>
         tf.tidy(() => {
-          const scores = objective.scores(dataset, columns);
+          const nameOf = (entry: number): string => `Row ${start + entry} of validation`;
+          const scores = scoresOf(objective, dataset, columns, nameOf);
           loss += scores.loss.sum().dataSync()[0];
           if (scores.accuracy) accuracy = (accuracy ?? 0) + scores.accuracy.sum().dataSync()[0];
         }),

@@ -9,7 +9,7 @@ import {
 } from '../../base/errors';
 import { gatheredRowLimit } from '../../compiler/program/chunk-size';
 import { checkBatch } from '../../tfjs/batch-arguments';
-import { vmap } from '../../tfjs/vmap';
+import { compileRows } from '../../tfjs/mapped';
 import { type CanaryScores, type ReferenceOption, canaryScores } from './canary-scores';
 import { type Coins, readCoins } from './coin-flip';
 
@@ -32,9 +32,9 @@ export interface Scorer {
 /** Minus the loss. */
 export function lossScorer(loss: Loss): Scorer {
   checkFunction('The loss', loss);
-  const losses = vmap((...example: tf.Tensor[]) => {
-    const value: unknown = loss(...example.map((column) => tf.expandDims(column, 0)));
-    if (value instanceof tf.Tensor && value.size === 1) return value;
+  const losses = compileRows((example) => {
+    const value: unknown = loss(...example);
+    if (value instanceof tf.Tensor && value.size === 1) return [tf.reshape(value, [1])];
     const given = value instanceof tf.Tensor ? `shape [${value.shape}]` : describe(value);
     throw new UnsupportedModelError(
       `The loss must return one number for its one example, got ${given}. Reduce it with tf.mean or tf.sum.`,
@@ -42,7 +42,7 @@ export function lossScorer(loss: Loss): Scorer {
   });
   return {
     score(columns, rowCounts) {
-      const rows = tf.tidy(() => losses(...columns).dataSync());
+      const rows = tf.tidy(() => losses(columns)[0].dataSync());
       const scores = Float64Array.from(rows, (value) => -value);
       if (!rowCounts) return scores;
       let end = 0;

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import * as data from '.';
 import { readJson } from '../../base/json-file';
+import { compileRows } from '../../tfjs/mapped';
 import { loadModel } from './model';
 
 const BATCH_ROWS = 1024;
@@ -56,13 +57,15 @@ export async function predictTable(
   const places = keep.map((name) => csv.indexOf(name));
   const width = data.featureCount(schema);
 
+  const apply = ([x]: tf.Tensor[]): tf.Tensor[] => [model.predictOnBatch(x)].flat();
+  const predict = compileRows(apply, apply);
   const codes = new Float32Array(inputs.length);
   const features = new Float32Array(BATCH_ROWS * width);
   const waiting: Pick<Prediction, 'line' | 'kept'>[] = [];
   function predictWaiting(): Prediction[] {
     const outputs = tf.tidy(() => {
       const x = tf.tensor2d(features.slice(), [BATCH_ROWS, width]);
-      return (model.predictOnBatch(x) as tf.Tensor2D).arraySync();
+      return (predict([x])[0] as tf.Tensor2D).arraySync();
     });
     features.fill(0);
     return waiting.splice(0).map((row, i) => ({ ...row, ...outcome(schema, outputs[i]) }));

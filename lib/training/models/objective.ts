@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
+import { type RowFunction, compileRows } from '../../tfjs/mapped';
 import type { Layout } from '../data/table';
 import { type Criterion, type Loss, covers, toCriterion } from './losses';
 import type { TrainableModel } from './model';
@@ -24,6 +25,7 @@ export class Objective {
   readonly hasOwnLoss: boolean;
   private readonly criteria: Criterion[];
   private readonly shared: boolean;
+  private readonly compiled = new WeakMap<Layout, RowFunction>();
 
   constructor(
     private readonly model: TrainableModel,
@@ -51,6 +53,20 @@ export class Objective {
       loss: total(terms.map(({ criterion, operands }) => criterion.loss(...operands))),
       accuracy: hits.length > 0 ? total(hits).div(hits.length) : undefined,
     };
+  }
+
+  /** As `scores`, through a trace that is kept for `layout`, unless inference cannot be traced. */
+  compiledScores(layout: Layout, columns: tf.Tensor[]): Scores {
+    let score = this.compiled.get(layout);
+    if (!score) {
+      const eager: RowFunction = (rows) => {
+        const { loss, accuracy } = this.scores(layout, rows);
+        return accuracy ? [loss, accuracy] : [loss];
+      };
+      this.compiled.set(layout, (score = compileRows(eager, eager)));
+    }
+    const [loss, accuracy] = score(columns);
+    return { loss, accuracy };
   }
 
   private checkCount(outputs: number): void {
