@@ -21,5 +21,5 @@ export function device(): DeviceAddon {
     process.env.HUSHGRAD_CPU ?? instructionSets[0],
     instructionSets,
   );
-  return (chosen = lazyAddon<DeviceAddon>(`cpu_${name}`)());
+  return (chosen = { ...lazyAddon<DeviceAddon>(`cpu_${name}`)(), fused: [], draws: false });
 }

@@ -59,6 +59,8 @@ export function openGpu(): string {
 
 export const gpu: Device = {
   load: (code, constants) => withMemory(() => cuda().load(code, constants)),
+  fused: [],
+  draws: false,
   threads: 1,
   chunkBytes: 2 ** 30,
 };

@@ -1,4 +1,5 @@
 /** What the compiler needs of anything that runs its programs. */
+import type { FusedFunction } from '../graph/node';
 
 /** What a device computes on. Truth values are the floats 0 and 1. */
 export type Words = Float32Array | Int32Array;
@@ -9,6 +10,10 @@ export type ProgramHandle = { readonly [loaded]: true };
 export interface Device {
   /** Decodes and checks a program; see program/commands.ts for the encoding. */
   load(code: Float64Array, constants: Uint32Array): ProgramHandle;
+  /** The fused operations that it has. It runs the decompositions of the others. */
+  readonly fused: readonly FusedFunction[];
+  /** Whether its programs can draw from a key. */
+  readonly draws: boolean;
   /** How many chunks run side by side. */
   readonly threads: number;
   /** The memory that a chunk may fill, on a device whose chunks need not fit in a cache. */

@@ -77,6 +77,20 @@ export function cast(x: Node, dtype: DType): Node {
   return dtype === 'bool' ? not(equal(x, 0)) : elementwise('cast', [x], dtype);
 }
 
+export function sign(x: Node): Node {
+  return sub(cast(less(0, x), x.dtype), cast(less(x, 0), x.dtype));
+}
+
+/** Abramowitz and Stegun's formula 7.1.26, good to 1.5e-7. */
+export function erf(x: Node): Node {
+  const t = div(1, add(mul(map('abs', x), 0.3275911), 1));
+  const series = [-1.453152027, 1.421413741, -0.284496736, 0.254829592].reduce(
+    (sum, a) => mul(add(sum, a), t),
+    mul(t, 1.061405429),
+  );
+  return mul(sign(x), sub(1, mul(series, map('exp', map('neg', map('square', x))))));
+}
+
 /** Reduces over `axes`, by default all, and keeps them with size 1. */
 export function reduce(fn: Reducer, x: Node, axes: Shape = axesOf(x.shape)): Node {
   const findsPlace = fn === 'argMax' || fn === 'argMin';

@@ -25,6 +25,15 @@ export type MapFunction =
   | 'add' | 'sub' | 'mul' | 'div' | 'maximum' | 'minimum' | 'pow' | 'atan2' | 'mod' | 'floorDiv'
   | 'step' | 'equal' | 'less' | 'lessEqual' | 'logicalAnd' | 'logicalOr' | 'cast' | 'where';
 
+/** graph/fused.ts has the operands of each. */
+// prettier-ignore
+export const FUSED = [
+  'softmax', 'softmaxGrad', 'normalize', 'normalizeGrad', 'gelu', 'geluGrad', 'crossEntropy',
+  'crossEntropyGrad', 'projectedLoss', 'attention', 'attentionGrad', 'weightedProduct',
+] as const;
+
+export type FusedFunction = (typeof FUSED)[number];
+
 export type Reducer = 'sum' | 'prod' | 'max' | 'min' | 'argMax' | 'argMin';
 
 export type Triple = readonly [depth: number, height: number, width: number];
@@ -78,6 +87,9 @@ export type Operation =
    * It is infinite if ‖a‖² or ‖b‖² is too large for float32.
    */
   | { op: 'gramNorm' }
+  | { op: 'fused'; fn: FusedFunction; settings: readonly number[] }
+  /** key [8], rows [count], scale [1] → [count, width]: those rows of the key's stream. */
+  | { op: 'draw'; distribution: 'uniform' | 'gaussian'; redrawn: boolean }
   /** One output of a call. Inputs marked in `perExample` have a batch axis to loop over. */
   | { op: 'kernel'; call: KernelCall; output: number; perExample?: readonly boolean[] };
 

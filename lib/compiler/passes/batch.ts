@@ -5,6 +5,7 @@ import { broadcast, concat, reshape, slice, swapAxes, transpose } from '../graph
 import { input, makeNode } from '../graph/node';
 import type { Node, NodeOf } from '../graph/node';
 import { rewrite } from '../graph/traversal';
+import { decomposition } from './decompose';
 
 /** A node of the new graph. One that varies with the example has a leading batch axis. */
 interface Value {
@@ -32,6 +33,21 @@ function gatherShared(node: NodeOf<'gather'>, table: Node, indices: Node): Node 
   return swapAxes(reshape(rows, [groups, count, length, table.shape[2]]), 0, 1);
 }
 
+/** Every operand's first axis is a batch already, except for a projected loss's table. */
+function batchFused(node: NodeOf<'fused'>, values: Value[], count: number): Node {
+  const table = node.fn === 'projectedLoss' ? values[1] : undefined;
+  if (table?.varies) {
+    const standIns = node.inputs.map(input);
+    const given = new Map(standIns.map((standIn, i) => [standIn, values[i]]));
+    return batchAll([decomposition({ ...node, inputs: standIns })], given, count)[0].node;
+  }
+  const inputs = values.map((value) =>
+    value === table ? value.node : folded(withBatchAxis(value, count)),
+  );
+  const shape = node.shape.with(0, count * node.shape[0]);
+  return reshape(makeNode(node, inputs, { shape, dtype: node.dtype }), [count, ...node.shape]);
+}
+
 function batchNode(node: Node, values: Value[], count: number): Node {
   const shape = [count, ...node.shape];
   if (node.op === 'kernel') {
@@ -42,6 +58,7 @@ function batchNode(node: Node, values: Value[], count: number): Node {
       perExample: values.map(({ varies }) => varies),
     };
   }
+  if (node.op === 'fused') return batchFused(node, values, count);
   const inputs = values.map((value) => withBatchAxis(value, count));
   const [x, y] = inputs;
   switch (node.op) {
@@ -79,27 +96,35 @@ function batchNode(node: Node, values: Value[], count: number): Node {
   }
 }
 
+function batchAll(outputs: readonly Node[], given: Map<Node, Value>, count: number): Value[] {
+  return rewrite<Value>(
+    outputs,
+    (node, args) =>
+      given.get(node) ??
+      (args.some(({ varies }) => varies)
+        ? { node: batchNode(node, args, count), varies: true }
+        : {
+            node: args.length > 0 ? { ...node, inputs: args.map((arg) => arg.node) } : node,
+            varies: false,
+          }),
+  );
+}
+
+/** An input for `count` of `node`. */
+export const batchedInput = ({ shape, dtype }: Node, count: number): Node =>
+  input({ shape: [count, ...shape], dtype });
+
 /**
- * `outputs` for `count` examples at once, each with a leading batch axis, and the batched inputs that
+ * `outputs` for `count` examples at once, each with a leading batch axis, and the batched nodes that
  * replace `perExample`. No rule lets one position along that axis reach another.
  */
 export function batch(
   outputs: readonly Node[],
   perExample: readonly Node[],
   count: number,
+  inputs: Node[] = perExample.map((node) => batchedInput(node, count)),
 ): { inputs: Node[]; outputs: Node[] } {
-  const inputs = new Map(
-    perExample.map((node) => [node, input({ shape: [count, ...node.shape], dtype: node.dtype })]),
-  );
-  const values = rewrite<Value>(outputs, (node, args) => {
-    const given = inputs.get(node);
-    if (given) return { node: given, varies: true };
-    return args.some(({ varies }) => varies)
-      ? { node: batchNode(node, args, count), varies: true }
-      : { node, varies: false };
-  });
-  return {
-    inputs: [...inputs.values()],
-    outputs: values.map((value) => withBatchAxis(value, count)),
-  };
+  const given = new Map(perExample.map((node, i) => [node, { node: inputs[i], varies: true }]));
+  const values = batchAll(outputs, given, count);
+  return { inputs, outputs: values.map((value) => withBatchAxis(value, count)) };
 }

@@ -4,6 +4,7 @@ import { sizeOf } from '../graph/node';
 import type { Node } from '../graph/node';
 import { countUses, inOrder, mergeDuplicates } from '../graph/traversal';
 import type { Device, ProgramHandle } from '../devices/device';
+import { decompose } from '../passes/decompose';
 import { planArena } from './arena';
 import { mapCommand } from './commands';
 import type { Command } from './commands';
@@ -47,7 +48,7 @@ export function compile(graph: ChunkGraph, target: Device): Program {
     nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
   const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);
 
-  const outputs = mergeDuplicates(outputsOf(graph));
+  const outputs = mergeDuplicates(decompose(outputsOf(graph), target.fused));
   const nodes = inOrder(outputs);
   const uses = countUses(nodes, outputs);
   const emitter = new Emitter(inputs);

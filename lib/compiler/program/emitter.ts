@@ -101,6 +101,9 @@ export class Emitter {
         return this.fuse(node);
       case 'concat':
         return [this.concatenate(node)];
+      case 'fused':
+      case 'draw':
+        throw new TypeError(`A ${node.op} node cannot be compiled.`);
       case 'kernel':
         throw new TypeError(`The ${node.call.name} kernel cannot be compiled.`);
     }

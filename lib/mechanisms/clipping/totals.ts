@@ -21,21 +21,49 @@ export function noTotals(summedShapes: readonly Shape[]): Totals {
 export type Part = () => Totals;
 
 /**
- * Joins one or more parts, one at a time, with a single rounding. The sensitivity has room for one
- * such rounding, so a sum of joins must be made as one join of all their parts.
+ * Joins parts as they come, with a single rounding. The sensitivity has room for one such rounding,
+ * so all the parts of a step must go through one of these. It outlives tf.tidy, until disposed of.
  */
+export class RunningTotals {
+  private readonly sums = new RunningSums();
+  private readonly losses: tf.Tensor[] = [];
+  private readonly norms: tf.Tensor[] = [];
+
+  constructor(private readonly summedShapes: readonly Shape[] = []) {}
+
+  add(part: Part): void {
+    tf.tidy(() => {
+      const { losses, norms, summed } = part();
+      this.losses.push(tf.keep(losses));
+      this.norms.push(tf.keep(norms));
+      this.sums.take(summed);
+    });
+  }
+
+  /** New tensors. */
+  finish(): Totals {
+    if (this.losses.length === 0) return noTotals(this.summedShapes);
+    return {
+      losses: tf.concat(this.losses),
+      norms: tf.concat(this.norms),
+      summed: this.sums.results(),
+    };
+  }
+
+  dispose(): void {
+    tf.dispose([this.losses, this.norms]);
+    this.sums.dispose();
+  }
+}
+
+/** The totals of one or more parts. */
 export function joinTotals(parts: readonly Part[]): Totals {
   if (parts.length === 1) return parts[0]();
-  return tf.tidy(() => {
-    const sums = new RunningSums();
-    let [losses, norms] = [tf.zeros([0]), tf.zeros([0])];
-    for (const part of parts) {
-      const before = [losses, norms];
-      const own = tf.tidy(part);
-      [losses, norms] = [tf.concat([losses, own.losses]), tf.concat([norms, own.norms])];
-      tf.dispose([before, own.losses, own.norms]);
-      sums.take(own.summed);
-    }
-    return { losses, norms, summed: sums.results };
-  });
+  const totals = new RunningTotals();
+  try {
+    for (const part of parts) totals.add(part);
+    return totals.finish();
+  } finally {
+    totals.dispose();
+  }
 }

@@ -57,8 +57,15 @@ export class UserClipping {
     );
   }
 
-  /** The rows of each of the `rowCounts.length` ≥ 1 users are consecutive in `args`. */
-  sum(rowCounts: ArrayLike<number>, args: readonly tf.Tensor[], step: Step): Totals {
+  /**
+   * The rows of each of the `rowCounts.length` ≥ 1 users are consecutive in `args`. The parts take
+   * the users in another order, in which user i comes at `places[i]`.
+   */
+  parts(
+    rowCounts: ArrayLike<number>,
+    args: readonly tf.Tensor[],
+    step: Step,
+  ): { parts: Part[]; places: Int32Array } {
     const starts = [0];
     // Users are padded to a power of two, so that a few graphs serve them all.
     const byHeight = new Map<number, number[]>();
@@ -81,9 +88,14 @@ export class UserClipping {
         ? this.paddedParts(spans, height, args, own)
         : [() => this.sumHeavy(spans[0], args, own)];
     });
-    const { losses, norms, summed } = joinTotals(parts);
     const places = new Int32Array(rowCounts.length);
     sets.flatMap(([, users]) => users).forEach((user, place) => (places[user] = place));
+    return { parts, places };
+  }
+
+  sum(rowCounts: ArrayLike<number>, args: readonly tf.Tensor[], step: Step): Totals {
+    const { parts, places } = this.parts(rowCounts, args, step);
+    const { losses, norms, summed } = joinTotals(parts);
     return { losses: tf.gather(losses, places), norms: tf.gather(norms, places), summed };
   }
 

@@ -3,6 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { indicesInRange } from '../../compiler/graph/indexing';
 import { hasLowering, lower, makesPatches } from '../lowering';
+import { FUSED_KERNEL } from '../lowering/fused';
 import { input } from '../../compiler/graph/node';
 import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
@@ -159,6 +160,12 @@ function runnerFor(
 /** Gives a backend every kernel that the plain one has, and falls back on that one. */
 export function registerKernels(backendName: string): void {
   const runners = new LRUCache<string, Runner>({ max: 4096 });
+  const fused: tf.KernelFunc = ({ backend, inputs, attrs }) => {
+    const own = backend as DeviceBackend;
+    return runnerFor(runners, own, FUSED_KERNEL, inputs, attrs)(own, inputs) as tf.TensorInfo;
+  };
+  const kernelFunc = Object.assign(fused, { [OURS]: true });
+  tf.registerKernel({ kernelName: FUSED_KERNEL, backendName, kernelFunc });
   for (const [kernelName, plain] of plainKernels) {
     if (tf.getKernel(kernelName, backendName)) continue; // the user's
     const lowers = hasLowering(kernelName);

@@ -15,7 +15,7 @@ import type { ChunkGraph } from '../../compiler/graph/chunked';
 import { interpreter } from './interpreter';
 import type { Evaluator, OnFailure } from './interpreter';
 import { isNumeric } from '../../compiler/graph/node';
-import { inOrder, mergeDuplicates } from '../../compiler/graph/traversal';
+import { inOrder } from '../../compiler/graph/traversal';
 import { isWatched } from '../tracing/engine';
 import { withOwnRounding } from './own-rounding';
 import { RunningSums } from './running-sums';
@@ -89,9 +89,9 @@ export class ChunkedFunction {
     const [graph, evaluate] = entry;
     if (graph.relayed) warnOfSlowStep(this.kernel);
 
-    return tf.tidy(() => {
+    const sums = new RunningSums();
+    const inChunks = (): tf.Tensor[] => {
       const stacks: tf.Tensor[][] = graph.stacked.map(() => []);
-      const sums = new RunningSums();
       for (let start = 0; start < count; start += size) {
         const length = Math.min(size, count - start);
         const results = tf.tidy(() => {
@@ -105,24 +105,25 @@ export class ChunkedFunction {
         stacks.forEach((stack, i) => stack.push(results[i]));
         sums.take(results.slice(stacks.length));
       }
-      return [...stacks.map((stack) => tf.concat(stack)), ...sums.results];
-    });
+      return [...stacks.map((stack) => tf.concat(stack)), ...sums.results()];
+    };
+    try {
+      return tf.tidy(inChunks);
+    } finally {
+      sums.dispose();
+    }
   }
 }
 
 /** From the tensors for a graph's shared and sliced inputs to its outputs, kernel by kernel. */
 function evaluatorOf(graph: ChunkGraph, onFailure: OnFailure): Evaluator {
   const inputs = [...graph.shared, ...graph.sliced];
-  const outputs = mergeDuplicates(outputsOf(graph));
+  const outputs = outputsOf(graph);
   if (!graph.relayed) return interpreter(inputs, outputs, onFailure);
 
   const used = new Set(inOrder(outputs));
   const direct = inputs.filter((node) => used.has(node));
-  const first = interpreter(
-    inputs,
-    mergeDuplicates([...direct, ...graph.relayed.values()]),
-    onFailure,
-  );
+  const first = interpreter(inputs, [...direct, ...graph.relayed.values()], onFailure);
   const second = withOwnRounding([...direct, ...graph.relayed.keys()], outputs);
   return (tensors) => tf.tidy(() => second(first(tensors)));
 }

@@ -2,8 +2,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Node, NodeOf, Shape } from '../../compiler/graph/node';
-import { countUses, inOrder } from '../../compiler/graph/traversal';
+import { countUses, inOrder, mergeDuplicates } from '../../compiler/graph/traversal';
 import { tapPixels } from '../../compiler/graph/windows';
+import { decompose } from '../../compiler/passes/decompose';
 import { runKernel } from '../backends/closure-kernel';
 
 /** What becomes of an example on which a kernel throws. */
@@ -173,9 +174,10 @@ function evaluate(node: Node, held: tf.Tensor[], onFailure: OnFailure): tf.Tenso
 
 export function interpreter(
   inputs: readonly Node[],
-  outputs: readonly Node[],
+  results: readonly Node[],
   onFailure: OnFailure,
 ): Evaluator {
+  const outputs = mergeDuplicates(decompose(results));
   const nodes = inOrder(outputs);
   const uses = countUses(nodes, outputs);
   return (tensors) =>

@@ -16,6 +16,8 @@ import { interpreter } from './interpreter';
 import type { Evaluator } from './interpreter';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
+import { mergeDuplicates } from '../../compiler/graph/traversal';
+import { decompose } from '../../compiler/passes/decompose';
 
 function runOnHost({ graph, handle }: Program, tensors: tf.Tensor[]): tf.Tensor[] {
   const words = tensors.map((tensor) => asWords(tensor.dataSync(), tensor.dtype));
@@ -42,7 +44,11 @@ export function withOwnRounding(inputs: readonly Node[], outputs: readonly Node[
     if (backend) return backend.run(programFor(backend.programDevice), tensors);
     // TensorFlow has float64 sums of its own, which keep the gradients on its device.
     if (activeTensorflowBackend())
-      return (widened ??= interpreter(inputs, withFloat64Sums(outputs), 'throw'))(tensors);
+      return (widened ??= interpreter(
+        inputs,
+        withFloat64Sums(mergeDuplicates(decompose(outputs))),
+        'throw',
+      ))(tensors);
     return runOnHost(programFor(device()), tensors);
   };
 

@@ -23,22 +23,28 @@ function plus([nearest, rest]: Pair, term: tf.Tensor): Pair {
 
 /**
  * Adds lists of tensors entry by entry, on the active backend, in pairs of floats. An addition is
- * off by about 2⁻⁴⁷ of the sum, so the results are as good as rounded once. Use it inside tf.tidy.
+ * off by about 2⁻⁴⁷ of the sum, so the results are as good as rounded once.
  */
 export class RunningSums {
   private pairs: Pair[] = [];
 
-  get results(): tf.Tensor[] {
-    return this.pairs.map(([nearest]) => nearest);
+  /** New tensors. */
+  results(): tf.Tensor[] {
+    return this.pairs.map(([nearest]) => tf.clone(nearest));
   }
 
   /** Adds `terms`, which the caller gives up. */
   take(terms: tf.Tensor[]): void {
     const before = this.pairs;
-    this.pairs = terms.map((term, i) =>
-      before[i] ? tf.tidy(() => plus(before[i], term)) : [term, tf.scalar(0)],
-    );
+    this.pairs = terms.map((term, i): Pair => {
+      const pair = tf.tidy(() => (before[i] ? plus(before[i], term) : [term, tf.scalar(0)]));
+      return [tf.keep(pair[0]), tf.keep(pair[1])];
+    });
     if (before.length > 0) tf.dispose([before, terms]);
+  }
+
+  dispose(): void {
+    tf.dispose(this.pairs.splice(0));
   }
 }
 
@@ -53,7 +59,9 @@ export function checkAddsInFloat32(): void {
   const kept = tf.tidy(() => {
     const sums = new RunningSums();
     for (const term of [1, small, -1]) sums.take([tf.tensor1d([term])]);
-    return sums.results[0].dataSync()[0];
+    const [sum] = sums.results();
+    sums.dispose();
+    return sum.dataSync()[0];
   });
   if (kept !== small) {
     const remedy =

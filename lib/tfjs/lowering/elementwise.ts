@@ -5,11 +5,13 @@ import {
   cast,
   div,
   equal,
+  erf,
   isFinite,
   less,
   map,
   mul,
   not,
+  sign,
   sub,
   where,
 } from '../../compiler/graph/arithmetic';
@@ -26,21 +28,6 @@ const square = (x: Node): Node => (x.dtype === 'int32' ? mul(x, x) : map('square
 const leaky = (x: Node, slope: Operand): Node => where(less(x, 0), mul(x, slope), x);
 const elu = (x: Node): Node => where(less(x, 0), sub(map('exp', x), 1), x);
 const sigmoid = (x: Node): Node => div(1, add(map('exp', neg(x)), 1));
-
-/** Abramowitz and Stegun's formula 7.1.26, good to 1.5e-7. */
-function erf(x: Node): Node {
-  const { ERF_P, ERF_A1, ERF_A2, ERF_A3, ERF_A4, ERF_A5 } = tf.backend_util;
-  const t = div(1, add(mul(map('abs', x), ERF_P), 1));
-  const series = [ERF_A4, ERF_A3, ERF_A2, ERF_A1].reduce(
-    (sum, a) => mul(add(sum, a), t),
-    mul(t, ERF_A5),
-  );
-  return mul(sign(x), sub(1, mul(series, map('exp', neg(square(x))))));
-}
-
-function sign(x: Node): Node {
-  return sub(cast(less(0, x), x.dtype), cast(less(x, 0), x.dtype));
-}
 
 /** Finishes a fused kernel: adds its bias, then applies its activation. */
 export function activate(

@@ -3,6 +3,7 @@ import { isNumeric } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { convolutionRules } from './convolutions';
 import { elementwiseRules } from './elementwise';
+import { fusedRules } from './fused';
 import { indexingRules } from './indexing';
 import { layoutRules } from './layout';
 import { poolingRules } from './pooling';
@@ -13,6 +14,7 @@ import type { Inputs, Rules } from './rule';
 const RULES: Rules = {
   ...convolutionRules,
   ...elementwiseRules,
+  ...fusedRules,
   ...indexingRules,
   ...layoutRules,
   ...poolingRules,

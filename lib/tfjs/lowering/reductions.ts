@@ -1,5 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { cast, div, map, mul, reduce, sub } from '../../compiler/graph/arithmetic';
+import { cast, div, reduce } from '../../compiler/graph/arithmetic';
+import { softmax } from '../../compiler/graph/fused';
 import { reshape } from '../../compiler/graph/layout';
 import { expect, sizeOf } from '../../compiler/graph/node';
 import type { Node, Reducer } from '../../compiler/graph/node';
@@ -42,8 +43,7 @@ export const reductionRules: Rules = {
     return div(sum, sizeOf(x.shape) / sizeOf(sum.shape));
   },
   Softmax: ({ logits }, { dim }: tf.SoftmaxAttrs) => {
-    const axes = parseAxes(dim, logits.shape);
-    const odds = map('exp', sub(logits, reduce('max', logits, axes)));
-    return mul(odds, div(1, reduce('sum', odds, axes)));
+    expect(parseAxes(dim, logits.shape)[0] === logits.shape.length - 1, 'the last axis');
+    return softmax(logits);
   },
 };
