@@ -1,5 +1,6 @@
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { buildSync } from 'esbuild';
+import { scratchFile } from './scratch';
 
 const built = new Set<string>();
 
@@ -8,14 +9,7 @@ const built = new Set<string>();
  * contestant's time or memory. The result lies as deep as a suite does: `__dirname/../..` is the root.
  */
 export function bundled(file: string): string {
-  const outfile = join(
-    __dirname,
-    '..',
-    '..',
-    'build',
-    'benchmarks',
-    `${basename(file, '.ts')}.cjs`,
-  );
+  const outfile = scratchFile(`${basename(file, '.ts')}.cjs`);
   if (!built.has(file)) {
     buildSync({
       entryPoints: [file],

@@ -15,6 +15,8 @@ export interface Row {
   readonly ratio?: number;
   readonly value?: number;
   readonly peakBytes?: number;
+  readonly mode?: string;
+  readonly flops?: number;
   readonly millis?: readonly number[];
   readonly error?: string;
 }
@@ -48,6 +50,7 @@ function summarise(rounds: readonly Round[]): Partial<Row> {
   return {
     medianMillis: median(millis),
     value: done[0].value ?? undefined,
+    mode: done[0].mode,
     peakBytes: Math.max(...done.map((round) => round.peakBytes)),
     millis,
   };
@@ -67,9 +70,15 @@ export function contest(file: string, suite: Suite, workload: Workload, peers: b
   return summaries.map((summary, i) => ({
     workload: workload.name,
     contestant: entrants[i].name,
+    flops: workload.flops,
     ...summary,
     ratio: baseline && summary.medianMillis && summary.medianMillis / baseline,
   }));
+}
+
+/** Operations a millisecond in the fastest single run of `rows`. */
+export function bestRate(rows: readonly Row[]): number {
+  return Math.max(0, ...rows.map(({ flops = 0, millis = [] }) => flops / Math.min(...millis)));
 }
 
 /** For each contestant but the first, over the workloads that both completed. */

@@ -4,6 +4,8 @@ import { performance } from 'node:perf_hooks';
 /** Plain JSON: every contestant receives the same one. */
 export interface Workload {
   readonly name: string;
+  /** In the products that one run needs. The table then gives shares of the machine's GEMM rate. */
+  readonly flops?: number;
 }
 
 export interface Measurement {
@@ -13,6 +15,8 @@ export interface Measurement {
   readonly value?: number;
   /** Peak memory, when the work was done by another process than the contestant's own. */
   readonly peakBytes?: number;
+  /** The mode that a peer ran in, if it has several. */
+  readonly mode?: string;
 }
 
 export type Contestant<W extends Workload = Workload> = {
@@ -30,6 +34,10 @@ export interface Suite<W extends Workload = Workload> {
   /** One line on what is timed. */
   readonly description: string;
   readonly workloads: readonly W[];
+  /** Runs only with --peers, or when a filter names it. */
+  readonly heavy?: boolean;
+  /** Fetches what a workload needs, outside every contestant's time and memory. */
+  prepare?(workload: W): Promise<void>;
   /** Ratios are to the first. */
   readonly contestants: readonly Contestant<W>[];
   /** Fresh processes for each contestant and workload, whose times are pooled. The default is 1. */

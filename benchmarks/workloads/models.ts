@@ -11,13 +11,15 @@ export interface StepWorkload {
   /** The widths of an mlp's hidden layers, if not 512 and 256. */
   readonly hidden?: readonly number[];
   readonly runs: number;
+  /** By default a quarter of the runs. */
+  readonly warmups?: number;
 }
 
 export interface Problem {
   readonly variables: tf.Variable[];
   readonly batch: tf.Tensor[];
   /** The mean over the examples that it is given. */
-  loss(x: tf.Tensor, y: tf.Tensor): tf.Scalar;
+  loss(...columns: tf.Tensor[]): tf.Scalar;
 }
 
 function perceptron([inputs, ...widths]: number[]): tf.LayersModel {
@@ -33,7 +35,7 @@ function perceptron([inputs, ...widths]: number[]): tf.LayersModel {
 }
 
 /** Values in [0, 1) from MurmurHash3's finaliser, which any language can repeat. */
-function pattern(size: number, salt: number): Float32Array {
+export function pattern(size: number, salt: number): Float32Array {
   return new Float32Array(size).map((_, i) => {
     let x = i + Math.imul(salt, 0x9e3779b9);
     x = Math.imul(x ^ (x >>> 16), 0x85ebca6b);

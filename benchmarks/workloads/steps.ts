@@ -1,39 +1,59 @@
 // One training step, private or not.
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
 import { clippedGrad } from '../../lib/mechanisms/clipping';
+import type { Clipped } from '../../lib/mechanisms/clipping/clipped';
 import { input } from '../../lib/compiler/graph/node';
 import { gaussianNoise } from '../../lib/mechanisms/noise';
 import { sgd } from '../../lib/mechanisms/optimizers';
+import { activeNativeBackend } from '../../lib/tfjs/backends';
 import { ChunkedFunction } from '../../lib/tfjs/interpreter/chunked-function';
 import { trace } from '../../lib/tfjs/tracing/trace';
+import { scratchFile } from '../harness/scratch';
 import { measure, type Measurement } from '../harness/suite';
-import { makeProblem, type StepWorkload } from './models';
+import { makeProblem, type Problem, type StepWorkload } from './models';
 
 const LEARNING_RATE = 0.001;
 
 /** The fastest power of two for the ordinary step of the cnn, and level with it for the transformer. */
 const ORDINARY_CHUNK = 32;
 
-const time = (step: () => void, { runs }: StepWorkload): Promise<Measurement> =>
-  measure(() => tf.tidy(step), { warmups: Math.round(runs / 4), runs });
+type Timed = Pick<StepWorkload, 'name' | 'batchSize' | 'runs' | 'warmups'>;
 
-/** Clip to 1, add noise with multiplier 1, update. It leaves its first clipped sum for the peers to match. */
-export function privateStep(workload: StepWorkload): Promise<Measurement> {
-  const { variables, batch, loss } = makeProblem(workload);
-  const clip = clippedGrad(loss, { variables, clipNorm: 1, normalizeBy: workload.batchSize });
+const time = (step: () => void, { runs, warmups }: Timed): Promise<Measurement> =>
+  measure(() => tf.tidy(step), { warmups: warmups ?? Math.round(runs / 4), runs });
+
+/** Clip to 1, add noise with multiplier 1, update. */
+function privateParts(
+  { variables, batch, loss }: Problem,
+  { batchSize }: Timed,
+): { clip(): Clipped; step(): void } {
+  const clipper = clippedGrad(loss, { variables, clipNorm: 1, normalizeBy: batchSize });
   const noise = gaussianNoise({ noiseMultiplier: 1 });
   const optimizer = sgd({ learningRate: LEARNING_RATE });
+  const clip = (): Clipped => clipper(...batch);
+  return { clip, step: () => optimizer.applyGradients(noise.add(clip()).grads) };
+}
 
-  const folder = join(__dirname, '..', '..', 'build', 'benchmarks');
-  mkdirSync(folder, { recursive: true });
+/** It leaves its first clipped sum for the peers to match. */
+export function privateStep(problem: Problem, workload: Timed): Promise<Measurement> {
+  const { clip, step } = privateParts(problem, workload);
+  const file = scratchFile(`${workload.name}.f32`);
+  writeFileSync(file, '');
   tf.tidy(() => {
-    const { grads } = clip(...batch);
-    const sum = tf.concat(variables.map(({ name }) => tf.reshape(grads[name], [-1])));
-    writeFileSync(join(folder, `${workload.name}.f32`), sum.dataSync());
+    const { grads } = clip();
+    // From the backend's own memory, as a copy would count in the peak.
+    for (const { name } of problem.variables) {
+      const words = activeNativeBackend()!.words(grads[name]);
+      appendFileSync(file, new Uint8Array(words.buffer, words.byteOffset, words.byteLength));
+    }
   });
-  return time(() => optimizer.applyGradients(noise.add(clip(...batch)).grads), workload);
+  return time(step, workload);
+}
+
+/** The first step alone, with its tracing and compiling. */
+export function onePrivateStep(problem: Problem, workload: Timed): Promise<Measurement> {
+  return time(privateParts(problem, workload).step, { ...workload, runs: 1, warmups: 0 });
 }
 
 /** What a TensorFlow.js program does by itself on the native backend, kernel by kernel. */
