@@ -1,17 +1,22 @@
 import * as tf from '@tensorflow/tfjs';
+import { LRUCache } from 'lru-cache';
 import { filledTensor } from '../../tfjs/backends';
 import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
 import { ConfigurationError, FormatError, checkFunction } from '../../base/errors';
 import type { Spec } from '../../compiler/graph/node';
+import { inOrder } from '../../compiler/graph/traversal';
 import { indexKey, purposeKey } from '../../base/random';
+import type { Key } from '../../base/random';
 import { checkBatch } from '../../tfjs/batch-arguments';
 import type { BoundedSum, Clipped } from './clipped';
-import type { ScaleRule } from './graph';
+import type { Layout, ScaleRule } from './graph';
 import type { ClipSettings } from './options';
 import { sumAllowance } from './rounding';
-import { joinTotals, noTotals } from './totals';
+import { SplitRecords, withoutClipping } from './split-record';
+import { RunningTotals, joinTotals, noTotals } from './totals';
+import type { Part, Totals } from './totals';
 import { TracedLoss, traceLoss } from './traced-loss';
-import type { Loss } from './traced-loss';
+import type { Loss, Step } from './traced-loss';
 import { UserClipping, checkRowCounts } from './users';
 
 /** All that a clipper carries from one step to the next. */
@@ -39,11 +44,51 @@ export type Adaptation = (
   step: number,
 ) => number[];
 
+/**
+ * One step's batch, taken in pieces. It outlives tf.tidy, until disposed of. A record lies within
+ * one piece, and no piece is empty. The clipper must take no other step meanwhile.
+ */
+export interface OpenBatch {
+  /** Some examples of one shape or, with `rowCounts`, some users. */
+  add(args: readonly tf.Tensor[], rowCounts?: ArrayLike<number>): void;
+  /** One record, whose rows come in fragments of different shapes. Any axis of views has length 1. */
+  addSplit(fragments: readonly (readonly tf.Tensor[])[]): void;
+  /** Ends the step. Any statistics are in the order in which the records were added. */
+  finish(): Clipped;
+  dispose(): void;
+}
+
+/** What a clipper offers to the library alone. */
+export interface Piecewise {
+  /** A batch that is not finished leaves the clipper as it was. */
+  open(): OpenBatch;
+  /** Whether the loss draws random values for such examples. They follow the division into pieces. */
+  draws(example: readonly Spec[]): boolean;
+}
+
+const internals = new WeakMap<Clipper, Piecewise>();
+
+export function piecewise(clipper: Clipper): Piecewise {
+  return internals.get(clipper) as Piecewise;
+}
+
+/** The traces that a clipper keeps, by number and by their nodes together. Others are made again. */
+const MAX_TRACES = 128;
+const MAX_TRACED_NODES = 2 ** 20;
+
 interface Prepared {
   readonly traced: TracedLoss;
   readonly views: number;
+  readonly nodes: number;
+  readonly draws: boolean;
   users?: UserClipping;
+  unclipped?: TracedLoss;
 }
+
+const exampleOf = (args: readonly tf.Tensor[]): Spec[] =>
+  args.map(({ shape, dtype }) => ({ shape: shape.slice(1), dtype }));
+
+const byExample = (views: number): Layout => ({ rowsPerRecord: views, views, ragged: false });
 
 export function makeClipper(
   loss: Loss,
@@ -61,7 +106,15 @@ export function makeClipper(
   const shapes = variables.map(({ shape }) => shape);
   const summedShapes = [...shapes, ...(secondMoments ? shapes : []), [groupNames.length]];
   const drawKey = purposeKey(settings.key, 'dropout');
-  const traces = new Map<string, Prepared>();
+  const laterPiecesKey = purposeKey(settings.key, 'dropout of later pieces');
+  const traces = new LRUCache<string, Prepared>({
+    max: MAX_TRACES,
+    maxSize: MAX_TRACED_NODES,
+    sizeCalculation: ({ nodes }) => Math.min(nodes, MAX_TRACED_NODES),
+    dispose: ({ traced, users, unclipped }) =>
+      [traced, users, unclipped].forEach((held) => held?.dispose()),
+  });
+  let splitRecords: SplitRecords | undefined;
   let { bounds } = settings;
   let step = 0;
 
@@ -79,9 +132,12 @@ export function makeClipper(
       shape: shape.slice(settings.views ? 1 : 0),
       dtype,
     }));
+    const trace = traceLoss(loss, variables, rows);
     prepared = {
-      traced: new TracedLoss(traceLoss(loss, variables, rows), clipping, settings.chunkSize),
+      traced: new TracedLoss(trace, clipping, settings.chunkSize),
       views,
+      nodes: inOrder(trace.outputs).length,
+      draws: trace.draws.size > 0,
     };
     traces.set(name, prepared);
     return prepared;
@@ -101,24 +157,80 @@ export function makeClipper(
     };
   }
 
+  const stepUnder = (key: Key): Step => ({
+    bounds: filledTensor([bounds.length], (values) => values.set(bounds)),
+    key,
+  });
+
+  const usersOf = (prepared: Prepared): UserClipping =>
+    (prepared.users ??= new UserClipping(prepared.traced, clipping, variables, prepared.views));
+
+  function unclippedFor(rows: readonly tf.Tensor[]): TracedLoss {
+    const prepared = prepare(exampleOf(rows));
+    return (prepared.unclipped ??= prepared.traced.under(withoutClipping(clipping)));
+  }
+
   function clip(args: readonly tf.Tensor[], rowCounts?: ArrayLike<number>): Clipped {
-    const prepared = prepare(args.map(({ shape, dtype }) => ({ shape: shape.slice(1), dtype })));
-    const { traced, views } = prepared;
+    const prepared = prepare(exampleOf(args));
     const [count] = args[0].shape;
-    const { losses, norms, summed } = tf.tidy(() => {
-      if (count === 0) return noTotals(summedShapes);
-      const now = {
-        bounds: filledTensor([bounds.length], (values) => values.set(bounds)),
-        key: indexKey(drawKey, step),
-      };
-      const layout = { rowsPerRecord: views, views, ragged: false };
-      if (!rowCounts) return joinTotals(traced.parts(layout, count, args, undefined, now));
-      return (prepared.users ??= new UserClipping(traced, clipping, variables, views)).sum(
-        rowCounts,
-        args,
-        now,
-      );
-    });
+    return endStep(
+      tf.tidy(() => {
+        if (count === 0) return noTotals(summedShapes);
+        const now = stepUnder(indexKey(drawKey, step));
+        if (rowCounts) return usersOf(prepared).sum(rowCounts, args, now);
+        const layout = byExample(prepared.views);
+        return joinTotals(prepared.traced.parts(layout, count, args, undefined, now));
+      }),
+    );
+  }
+
+  function open(): OpenBatch {
+    const totals = new RunningTotals(summedShapes);
+    /** For each record as it was added, its place among the totals. */
+    const order: number[] = [];
+    let pieces = 0;
+    function addPiece(records: number, partsOf: (now: Step) => [Part[], Int32Array?]): void {
+      // The first piece has the key of a whole batch.
+      const key =
+        pieces === 0 ? indexKey(drawKey, step) : indexKey(indexKey(laterPiecesKey, step), pieces);
+      pieces++;
+      tf.tidy(() => {
+        const [parts, places] = partsOf(stepUnder(key));
+        for (const part of parts) totals.add(part);
+        const first = order.length;
+        for (let i = 0; i < records; i++) order.push(first + (places ? places[i] : i));
+      });
+    }
+    return {
+      add(args, rowCounts) {
+        const prepared = prepare(exampleOf(args));
+        const records = rowCounts?.length ?? args[0].shape[0];
+        addPiece(records, (now) => {
+          if (!rowCounts)
+            return [
+              prepared.traced.parts(byExample(prepared.views), records, args, undefined, now),
+            ];
+          const { parts, places } = usersOf(prepared).parts(rowCounts, args, now);
+          return [parts, places];
+        });
+      },
+      addSplit(fragments) {
+        const split = (splitRecords ??= new SplitRecords(clipping, shapes, unclippedFor));
+        addPiece(1, (now) => [split.parts(fragments, now)]);
+      },
+      finish() {
+        const clipped = endStep(tf.tidy(() => totals.finish()));
+        if (!clipped.unsafeStatistics) return clipped;
+        const { losses, norms } = clipped.unsafeStatistics;
+        const asAdded = (values: Float32Array): Float32Array =>
+          Float32Array.from(order, (place) => values[place]);
+        return { ...clipped, unsafeStatistics: { losses: asAdded(losses), norms: asAdded(norms) } };
+      },
+      dispose: () => totals.dispose(),
+    };
+  }
+
+  function endStep({ losses, norms, summed }: Totals): Clipped {
     const excess = summed.pop() as tf.Tensor;
     const clipped: Clipped = {
       ...bounded(summed, 1),
@@ -137,7 +249,7 @@ export function makeClipper(
     return clipped;
   }
 
-  return Object.assign(
+  const clipper = Object.assign(
     (...batch: tf.Tensor[]) => {
       checkBatch('a clipper', batch);
       return clip(batch);
@@ -167,11 +279,9 @@ export function makeClipper(
         ({ step } = state);
         bounds = [...stored];
       },
-      dispose(): void {
-        for (const { traced, users } of traces.values())
-          [traced, users].forEach((held) => held?.dispose());
-        traces.clear();
-      },
+      dispose: () => traces.clear(),
     },
   );
+  internals.set(clipper, { open, draws: (example) => prepare(example).draws });
+  return clipper;
 }
