@@ -8,7 +8,7 @@ import {
   readCoins,
 } from '../mechanisms/auditing/coin-flip';
 import { gradientScorer, lossScorer } from '../mechanisms/auditing/model-scores';
-import { gatheredRowLimit } from '../compiler/program/chunk-size';
+import { clippedGrad } from '../mechanisms/clipping';
 import {
   type Estimate,
   type OneRunOptions,
@@ -17,7 +17,8 @@ import {
 } from '../mechanisms/auditing/one-run';
 import { ConfigurationError, checkChoice, checkInteger, checkOptions } from '../base/errors';
 import type { Key } from '../base/random';
-import type { Dataset } from './data/dataset';
+import { type Batch, batchClipping, divide } from './batches';
+import { type AnyDataset, type Dataset, type RaggedDataset, firstViews } from './data/dataset';
 import type { Users } from './data/users';
 import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
@@ -56,7 +57,7 @@ export interface Audit {
 interface Subject {
   readonly model: TrainableModel;
   readonly objective: Objective;
-  readonly dataset: Dataset;
+  readonly dataset: AnyDataset;
   readonly users?: Users;
   readonly views?: number;
 }
@@ -102,13 +103,73 @@ export function leastSizeUnderAudit({ canaries }: AuditOptions, batchSize: numbe
   return Math.max(canaries, batchSize + Math.floor(canaries / 2));
 }
 
-/** The loss with dropout off. Of an example with several views, it takes the first. */
-function inferenceLoss({ objective, dataset, views }: Subject, example: tf.Tensor[]): tf.Tensor {
-  const columns = example.map((column, index) =>
-    views && index < dataset.inputs ? column.slice([0, 0], [1, 1]).squeeze([1]) : column,
-  );
-  return objective.scores(dataset, columns).loss;
-}
+/** Both score the loss with dropout off. Of an example with several views, they take the first. */
+type Scoring<Data> = (
+  subject: Subject,
+  dataset: Data,
+  canaries: Batch,
+  byGradient: boolean,
+  signal?: AbortSignal,
+) => Promise<ArrayLike<number>>;
+
+const fixedScores: Scoring<Dataset> = async (subject, dataset, canaries, byGradient, signal) => {
+  const { model, objective, views } = subject;
+  const loss = (...example: tf.Tensor[]): tf.Tensor => {
+    const columns = example.map((column, index) =>
+      views && index < dataset.inputs ? column.slice([0, 0], [1, 1]).squeeze([1]) : column,
+    );
+    return objective.scores(dataset, columns).loss;
+  };
+  const scorer = byGradient ? gradientScorer(loss, model.variables) : lossScorer(loss);
+  const scores: number[] = [];
+  try {
+    for (const { indices, rowCounts } of divide(canaries, dataset.rowsPerPiece)) {
+      await setImmediate();
+      signal?.throwIfAborted();
+      const columns = await dataset.read(indices);
+      try {
+        for (const score of scorer.score(columns, rowCounts)) scores.push(score);
+      } finally {
+        tf.dispose(columns);
+      }
+    }
+  } finally {
+    scorer.dispose();
+  }
+  return scores;
+};
+
+/** A record that a step would leave out, such as an empty one, scores zero. */
+const raggedScores: Scoring<RaggedDataset> = async (
+  subject,
+  dataset,
+  canaries,
+  byGradient,
+  signal,
+) => {
+  const { variables } = subject.model;
+  const loss = (...example: tf.Tensor[]): tf.Tensor =>
+    subject.objective.scores(dataset, example).loss;
+  const clipper = clippedGrad(loss, { variables, clipNorm: 1, unsafeStatistics: true });
+  const batches = batchClipping(firstViews(dataset), { clipper, loss, variables });
+  const scores: number[] = [];
+  try {
+    await batches.prepare({ signal, anyRank: (vote) => vote });
+    for (const piece of divide(canaries, dataset.rowsPerPiece)) {
+      await setImmediate();
+      signal?.throwIfAborted();
+      await batches.clip(piece, ({ unsafeStatistics }) => {
+        const { losses, norms } = unsafeStatistics!;
+        losses.forEach((loss, i) =>
+          scores.push(isNaN(loss) ? 0 : -(byGradient ? norms[i] ** 2 : loss)),
+        );
+      });
+    }
+  } finally {
+    clipper.dispose();
+  }
+  return scores;
+};
 
 /** Takes one run of `train` through an audit. */
 export class Auditor {
@@ -153,31 +214,14 @@ export class Auditor {
   }
 
   private async scores(signal?: AbortSignal): Promise<CanaryScores> {
-    const { model, dataset, users } = this.subject;
+    const { subject } = this;
+    const { dataset, users } = subject;
     const { canaryIndices } = this.flip;
-    const loss = (...example: tf.Tensor[]): tf.Tensor => inferenceLoss(this.subject, example);
-    const scorer =
-      this.options.score === 'gradient' ? gradientScorer(loss, model.variables) : lossScorer(loss);
-    const rowsPerRecord = dataset.rows / (users?.count ?? dataset.rows);
-    const shapes = dataset.specs.map(({ shape }) => shape);
-    const stride = Math.ceil(gatheredRowLimit(shapes) / rowsPerRecord);
-    const values = new Float64Array(canaryIndices.length);
-    try {
-      for (let start = 0; start < values.length; start += stride) {
-        await setImmediate();
-        signal?.throwIfAborted();
-        const records = canaryIndices.slice(start, start + stride);
-        const byUser = users?.batch(records);
-        const columns = await dataset.read(byUser?.indices ?? records);
-        try {
-          values.set(scorer.score(columns, byUser?.rowCounts), start);
-        } finally {
-          tf.dispose(columns);
-        }
-      }
-    } finally {
-      scorer.dispose();
-    }
+    const canaries = users?.batch(canaryIndices) ?? { indices: canaryIndices };
+    const byGradient = this.options.score === 'gradient';
+    const values = await (dataset.ragged
+      ? raggedScores(subject, dataset, canaries, byGradient, signal)
+      : fixedScores(subject, dataset, canaries, byGradient, signal));
     return canaryScores(values, canaryIndices, { reference: this.reference });
   }
 }

@@ -1,5 +1,4 @@
 import { setImmediate } from 'node:timers/promises';
-import * as tf from '@tensorflow/tfjs';
 import { type Observer, type TakenStep, notify } from './observers/observer';
 import type { Paid } from './stages/commit';
 
@@ -7,16 +6,9 @@ import type { Paid } from './stages/commit';
 const TURN_MS = 10;
 
 /** Reads the records that the sampler drew, and takes one private step on them. */
-async function takeStep(run: Paid, drawn: Int32Array): Promise<TakenStep['unsafeStatistics']> {
+function takeStep(run: Paid, drawn: Int32Array): Promise<TakenStep['unsafeStatistics']> {
   const records = run.auditor?.recordsAt(drawn) ?? run.ranks.shareOf(drawn);
-  const byUser = run.users?.batch(records);
-  const batch = await run.dataset.read(byUser?.indices ?? records);
-  try {
-    return run.privateStep.take(batch, byUser?.rowCounts);
-  } finally {
-    tf.dispose(batch);
-    run.shaped();
-  }
+  return run.privateStep.take(run.users?.batch(records) ?? { indices: records }, run.shaped);
 }
 
 /** Takes the steps that are left, until an observer stops the run. Gives the number taken in all. */

@@ -61,6 +61,13 @@ export interface TrainOptions extends RunLength {
   /** The number of augmented views in each row of `x`, whose gradients are averaged. */
   views?: number;
   /**
+   * For rows given as `{ values, offsets }`: the most positions that are used. A longer row is cut.
+   * It is public. The default is the length in the model's input shape.
+   */
+  maxLength?: number;
+  /** With `userIds`: only so many of each user's rows are used, the first in the data. It is public. */
+  maxRowsPerUser?: number;
+  /**
    * Ends with a running average of the weights. `decay` is 0.99 by default; 1 is the plain mean.
    */
   weightAverage?: { decay?: number };
@@ -84,7 +91,7 @@ export interface TrainOptions extends RunLength {
   onStep?: (event: StepEvent) => unknown;
   /** Whether to show a progress bar when stderr is a terminal. The default is true. */
   progress?: boolean;
-  /** How many examples are worked on at once. It affects speed and memory, and never ε. */
+  /** How many examples are worked on, or asked of a source, at once. It never affects ε. */
   chunkSize?: number;
   /** Gives `onStep` each record's loss and gradient norm. They get no noise, and void ε. */
   unsafeStatistics?: boolean;
@@ -101,6 +108,8 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'privacy',
   'datasetSize',
   'views',
+  'maxLength',
+  'maxRowsPerUser',
   'weightAverage',
   'validation',
   'checkpoint',
@@ -115,6 +124,8 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'unsafeStatistics',
   'unsafeDeviceDraws',
 ];
+
+const MAX_LENGTH = 2 ** 20;
 
 function checkCheckpointOptions(checkpoint: CheckpointOptions): void {
   checkOptions('checkpoint', checkpoint, ['path', 'everySteps']);
@@ -133,8 +144,17 @@ export function checkTrainOptions(data: TrainingData, options: TrainOptions): Ch
   const { batchSize } = checkLength(options);
   const optimizer = checkOptimizer(options.optimizer);
   if (datasetSize !== undefined) checkDatasetSize(datasetSize, batchSize);
-  for (const name of ['views', 'chunkSize'] as const) {
+  for (const name of ['views', 'maxRowsPerUser', 'chunkSize'] as const) {
     if (options[name] !== undefined) checkInteger(name, options[name], { min: 1 });
+  }
+  if (options.maxLength !== undefined) {
+    const hint = 'The model is tried on a row of that length.';
+    checkInteger('maxLength', options.maxLength, { min: 1, max: MAX_LENGTH }, hint);
+  }
+  if (options.maxRowsPerUser !== undefined && data.userIds === undefined) {
+    throw new ConfigurationError(
+      'maxRowsPerUser needs data.userIds. Without them the run protects examples and not users.',
+    );
   }
   for (const name of ['progress', 'unsafeStatistics'] as const) {
     if (options[name] !== undefined) checkChoice(name, options[name], [true, false]);

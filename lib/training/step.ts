@@ -13,7 +13,8 @@ import {
 } from '../mechanisms/optimizers';
 import type { SamplerState } from '../mechanisms/sampling';
 import { type StoredWeights, restoreWeights, storeWeights } from './checkpoint/weights';
-import type { Dataset } from './data/dataset';
+import { type Batch, type BatchClipping, type SetUp, batchClipping } from './batches';
+import type { AnyDataset } from './data/dataset';
 import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
 import type { Plan } from './plan/plan';
@@ -47,11 +48,12 @@ export class PrivateStep {
   private readonly clip: Clipper;
   private readonly update: Update;
   private readonly average?: WeightAverage;
-  private dataset!: Dataset;
+  private dataset!: AnyDataset;
+  private batches!: BatchClipping;
 
   constructor(
     private readonly model: TrainableModel,
-    objective: Objective,
+    private readonly objective: Objective,
     private readonly plan: Plan,
     private readonly optimizer: tf.Optimizer,
     private readonly settings: StepSettings,
@@ -59,7 +61,7 @@ export class PrivateStep {
   ) {
     const { variables } = model;
     const { unsafeStatistics, views } = settings;
-    this.clip = plan.clippedGrad((...example) => objective.exampleLoss(this.dataset, example), {
+    this.clip = plan.clippedGrad((...example) => this.loss(example), {
       variables,
       chunkSize,
       unsafeStatistics,
@@ -70,43 +72,38 @@ export class PrivateStep {
       settings.weightAverage && weightAverage({ ...settings.weightAverage, variables });
   }
 
+  private loss(example: tf.Tensor[]): tf.Scalar {
+    const { dataset } = this;
+    const loss = this.objective.exampleLoss(dataset, example);
+    return dataset.ragged && dataset.views > 1 ? tf.div(loss, dataset.views) : loss;
+  }
+
   /** Tries each part of a step that reads no data, so that whatever must fail does so for free. */
-  prepare(dataset: Dataset): void {
+  async prepare(dataset: AnyDataset, setUp: SetUp): Promise<void> {
     this.dataset = dataset;
-    const { views } = this.settings;
-    this.clip.prepare(
-      ...dataset.specs.map(({ shape, dtype }, column) => ({
-        shape: views && column >= dataset.inputs ? [views, ...shape] : shape,
-        dtype,
-      })),
-    );
+    this.batches = batchClipping(dataset, {
+      clipper: this.clip,
+      loss: (...example) => this.loss(example),
+      variables: this.model.variables,
+      views: this.settings.views,
+    });
+    await this.batches.prepare(setUp);
     this.update.prepare();
   }
 
-  /** One step on a batch, which may be empty. `rowCounts` divides its rows among users. */
-  take(batch: tf.Tensor[], rowCounts?: Int32Array): Clipped['unsafeStatistics'] {
-    const { clip } = this;
+  /** One step on a batch, which may be empty. `touched` is called once the weights may have changed. */
+  async take(batch: Batch, touched: () => void): Promise<Clipped['unsafeStatistics']> {
     let statistics: Clipped['unsafeStatistics'];
-    tf.tidy(() => {
-      const columns = this.withViews(batch);
-      const clipped = rowCounts ? clip.byUser(rowCounts, ...columns) : clip(...columns);
+    await this.batches.clip(batch, (clipped) => {
       statistics = clipped.unsafeStatistics;
-      this.update.apply(clipped);
+      try {
+        this.update.apply(clipped);
+      } finally {
+        touched();
+      }
     });
     this.average?.update();
     return statistics;
-  }
-
-  /** Repeats the targets and the mask for each view of the inputs. */
-  private withViews(batch: tf.Tensor[]): tf.Tensor[] {
-    const { views } = this.settings;
-    if (!views) return batch;
-    return batch.map((column, index) => {
-      if (index < this.dataset.inputs) return column;
-      const [rows, ...shape] = column.shape;
-      if (rows === 0) return tf.zeros([0, views, ...shape], column.dtype);
-      return column.expandDims(1).tile([1, views, ...shape.map(() => 1)]);
-    });
   }
 
   /** Calls `use` with the weights that the run would end with now. */

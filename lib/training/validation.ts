@@ -2,8 +2,20 @@ import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger } from '../base/errors';
 import { IndexOutOfRange } from '../tfjs/mapped';
-import { type DataSource, type Dataset, checkDataKind, consecutive } from './data/dataset';
-import type { Table } from './data/table';
+import { type Trace, trace } from '../tfjs/tracing/trace';
+import { Buckets } from './data/buckets';
+import {
+  type AnyDataset,
+  type DataSource,
+  type Dataset,
+  type RaggedDataset,
+  checkDataKind,
+  consecutive,
+} from './data/dataset';
+import { type Extent, evenExtent, specsAt, stack } from './data/examples';
+import type { RowSpec } from './data/columns';
+import type { Layout, Table } from './data/table';
+import { findPadding } from './models/padding';
 import type { Objective, Scores } from './models/objective';
 
 /** Data to score the model on. The scores get no noise, so it must be declared public. */
@@ -17,7 +29,7 @@ export type Validation = (Table | DataSource) & {
 export interface ValidationResult {
   /** The number of steps that had been taken. */
   readonly step: number;
-  /** The mean over the rows. */
+  /** The mean over the rows, but for ragged ones that are empty or that the model cannot run on. */
   readonly loss: number;
   /** Present with the named cross-entropy losses. */
   readonly accuracy?: number;
@@ -49,12 +61,12 @@ export function checkValidation(validation: Validation, training: Table | DataSo
 /** `nameOf` says which row an entry of the batch is. The data is public, so an error may tell. */
 function scoresOf(
   objective: Objective,
-  dataset: Dataset,
+  layout: Layout,
   columns: tf.Tensor[],
   nameOf: (entry: number) => string,
 ): Scores {
   try {
-    return objective.compiledScores(dataset, columns);
+    return objective.compiledScores(layout, columns);
   } catch (error) {
     if (!(error instanceof IndexOutOfRange)) throw error;
     throw new ConfigurationError(
@@ -64,40 +76,100 @@ function scoresOf(
   }
 }
 
-/** Fails on a row of zeros wherever scoring the real rows would, before any budget is spent. */
-export function rehearseValidation(objective: Objective, dataset: Dataset): void {
+/** Scores the model. `withWeights` puts the weights to be scored in it for the length of a call. */
+export type Validator = (
+  step: number,
+  withWeights: (use: () => void) => void,
+) => Promise<ValidationResult>;
+
+/** Shows `see` all the rows that have a score, some at a time. The columns last for that call. */
+type Pass = (
+  see: (columns: tf.Tensor[], rowOf: (entry: number) => number) => void,
+) => Promise<void>;
+
+function rehearse(objective: Objective, layout: Layout, specs: readonly RowSpec[]): void {
   tf.tidy(() => {
-    const row = dataset.specs.map(({ shape, dtype }) => tf.zeros([1, ...shape], dtype));
-    scoresOf(objective, dataset, row, () => 'A validation row of zeros');
+    const row = specs.map(({ shape, dtype }) => tf.zeros([1, ...shape], dtype));
+    scoresOf(objective, layout, row, () => 'A validation row of zeros');
   });
 }
 
-/** `withWeights` puts the weights to be scored in the model for the length of a call. */
-export async function validate(
+function fixedPass(objective: Objective, dataset: Dataset): Pass {
+  rehearse(objective, dataset, dataset.specs);
+  const stride = Math.min(ROWS_PER_BATCH, dataset.rowsPerPiece);
+  return async (see) => {
+    for (let start = 0; start < dataset.rows; start += stride) {
+      const columns = await dataset.read(
+        consecutive(start, Math.min(dataset.rows, start + stride)),
+      );
+      try {
+        see(columns, (entry) => start + entry);
+      } finally {
+        tf.dispose(columns);
+      }
+      await setImmediate();
+    }
+  };
+}
+
+async function raggedPass(
   objective: Objective,
-  dataset: Dataset,
-  step: number,
-  withWeights: (use: () => void) => void,
-): Promise<ValidationResult> {
-  let loss = 0;
-  let accuracy: number | undefined;
-  for (let start = 0; start < dataset.rows; start += ROWS_PER_BATCH) {
-    const end = Math.min(dataset.rows, start + ROWS_PER_BATCH);
-    const columns = await dataset.read(consecutive(start, end));
-    try {
+  dataset: RaggedDataset,
+  variables: readonly tf.Variable[],
+  signal?: AbortSignal,
+): Promise<Pass> {
+  const traceAt = (extent: Extent): Trace =>
+    trace(
+      (row) => [objective.scores(dataset, row).loss],
+      specsAt(dataset, extent).map(({ shape, dtype }) => ({ shape: [1, ...shape], dtype })),
+    );
+  const rehearseAt = (extent: Extent): void =>
+    rehearse(objective, dataset, specsAt(dataset, extent));
+  const padding = await findPadding(dataset, traceAt, variables, signal);
+  rehearseAt(evenExtent(dataset, dataset.maxLength, padding !== undefined));
+  const sorter = new Buckets(dataset, padding, rehearseAt);
+  return async (see) => {
+    for (let start = 0; start < dataset.rows; start += dataset.rowsPerPiece) {
+      const indices = consecutive(start, Math.min(dataset.rows, start + dataset.rowsPerPiece));
+      const { buckets } = sorter.sort(await dataset.examples(indices));
+      for (const { examples, extent, places } of buckets) {
+        for (let first = 0; first < examples.length; first += ROWS_PER_BATCH) {
+          const some = examples.slice(first, first + ROWS_PER_BATCH);
+          tf.tidy(() =>
+            see(stack(dataset, some, extent), (entry) => start + places[first + entry]),
+          );
+          await setImmediate();
+        }
+      }
+    }
+  };
+}
+
+/** Fails on a row of zeros wherever scoring the real rows would, before any budget is spent. */
+export async function prepareValidation(
+  objective: Objective,
+  dataset: AnyDataset,
+  variables: readonly tf.Variable[],
+  signal?: AbortSignal,
+): Promise<Validator> {
+  const pass = dataset.ragged
+    ? await raggedPass(objective, dataset, variables, signal)
+    : fixedPass(objective, dataset);
+  return async (step, withWeights) => {
+    let [rows, loss] = [0, 0];
+    let accuracy: number | undefined;
+    await pass((columns, rowOf) =>
       withWeights(() =>
         tf.tidy(() => {
-          const nameOf = (entry: number): string => `Row ${start + entry} of validation`;
+          const nameOf = (entry: number): string => `Row ${rowOf(entry)} of validation`;
           const scores = scoresOf(objective, dataset, columns, nameOf);
+          rows += columns[0].shape[0];
           loss += scores.loss.sum().dataSync()[0];
           if (scores.accuracy) accuracy = (accuracy ?? 0) + scores.accuracy.sum().dataSync()[0];
         }),
-      );
-    } finally {
-      tf.dispose(columns);
-    }
-    await setImmediate();
-  }
-  const mean = { step, loss: loss / dataset.rows };
-  return accuracy === undefined ? mean : { ...mean, accuracy: accuracy / dataset.rows };
+      ),
+    );
+    const mean = { step, loss: loss / rows };
+    return accuracy === undefined ? mean : { ...mean, accuracy: accuracy / rows };
+  };
 }

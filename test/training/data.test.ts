@@ -1,12 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { ConfigurationError } from '../../lib/base/errors';
-import {
-  type DataSource,
-  checkDataKind,
-  hashDataset,
-  openDataset,
-} from '../../lib/training/data/dataset';
+import { type DataSource, checkDataKind, openDataset } from '../../lib/training/data/dataset';
+import { hashDataset } from '../../lib/training/data/digest';
 import type { Table } from '../../lib/training/data/table';
 import { Users } from '../../lib/training/data/users';
 

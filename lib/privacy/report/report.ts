@@ -21,6 +21,8 @@ export interface Report {
   readonly scope?: string;
   /** Whose presence the guarantee hides: one row's or, with `userIds`, all the rows of one user. */
   readonly unit: 'example' | 'user';
+  /** Present where only so many of each user's rows were used. The guarantee covers them all. */
+  readonly maxRowsPerUser?: number;
   /** The guarantee compares datasets that differ by adding or removing one unit. */
   readonly neighbours: 'add-or-remove';
   /** 'DP-FTRL' where a strategy correlated the noise. */

@@ -17,6 +17,8 @@ const AS_GIVEN = [
   'steps',
   'datasetSize',
   'views',
+  'maxLength',
+  'maxRowsPerUser',
   'weightAverage',
 ] as const;
 

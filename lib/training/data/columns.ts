@@ -15,16 +15,30 @@ export type NumberArray =
   | Uint16Array
   | Uint32Array;
 
-/** One value for each row of the data. A bare typed array takes its shape from the model. */
-export type Column = tf.Tensor | NumberArray | { values: NumberArray; shape: readonly number[] };
+/**
+ * One value for each row of the data. A bare typed array takes its shape from the model. Rows of
+ * different lengths are `{ values, offsets }`, as in Arrow's lists: row i has the positions of
+ * `values` from `offsets[i]` up to `offsets[i + 1]`.
+ */
+export type Column =
+  | tf.Tensor
+  | NumberArray
+  | { values: NumberArray; shape: readonly number[] }
+  | {
+      values: tf.Tensor | NumberArray | { values: NumberArray; shape: readonly number[] };
+      offsets: ArrayLike<number> | ArrayLike<bigint> | tf.Tensor;
+    };
 
 /** The shape of one row, without the leading axis, and its type. */
 export interface RowSpec {
   readonly shape: number[];
   readonly dtype: tf.NumericDataType;
+  /** A row is a list of any length, and `shape` is that of one position in it. */
+  readonly ragged?: true;
 }
 
 export interface ColumnReader extends RowSpec {
+  readonly ragged?: undefined;
   readonly name: string;
   readonly rows: number;
   /** A new tensor of the given rows. */
@@ -34,11 +48,14 @@ export interface ColumnReader extends RowSpec {
 /** The shape of one row of a bare typed array, given the array's length. */
 export type ShapeGuess = (length: number) => number[];
 
-function isNumberArray(value: unknown): value is NumberArray {
+export function isNumberArray(value: unknown): value is NumberArray {
   return (
     types.isTypedArray(value) && !types.isBigInt64Array(value) && !types.isBigUint64Array(value)
   );
 }
+
+export const dtypeOf = (values: NumberArray): 'int32' | 'float32' =>
+  types.isInt32Array(values) ? 'int32' : 'float32';
 
 function tensorReader(name: string, tensor: tf.Tensor): ColumnReader {
   const { dtype } = tensor;
@@ -69,7 +86,7 @@ function arrayReader(name: string, values: NumberArray, fullShape: number[]): Co
   }
   const [rows, ...shape] = fullShape;
   const width = tf.util.sizeFromShape(shape);
-  const dtype = types.isInt32Array(values) ? 'int32' : 'float32';
+  const dtype = dtypeOf(values);
   const gather = (indices: Int32Array): tf.Tensor => {
     const fill = (batch: Float32Array | Int32Array): void => {
       for (let row = 0; row < indices.length; row++) {
@@ -103,7 +120,7 @@ export function readColumn(name: string, column: unknown, guess: ShapeGuess): Co
   // Only the type is named: the value may be private.
   const given = column == null ? describe(column) : `a value of type ${column.constructor?.name}`;
   throw new ConfigurationError(
-    `${name} must be a tensor, a typed array or { values, shape }, got ${given}. ` +
-      'Nested arrays can be converted with tf.tensor().',
+    `${name} must be a tensor, a typed array, { values, shape } or { values, offsets }, got ` +
+      `${given}. Nested arrays can be converted with tf.tensor().`,
   );
 }

@@ -1,12 +1,23 @@
-import { createHash } from 'node:crypto';
-import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkInteger, checkOptions, describe } from '../../base/errors';
-import type { RowSpec } from './columns';
+import { gatheredRowLimit } from '../../compiler/program/chunk-size';
+import type { ColumnReader, RowSpec } from './columns';
+import {
+  type Example,
+  type RaggedForm,
+  arrayOf,
+  copyAs,
+  evenExtent,
+  examplesOf,
+  marksOf,
+  specsAt,
+  stack,
+} from './examples';
+import { isLists } from './lists';
 import { type Layout, type Signature, type Table, type TableReader, readTable } from './table';
 import { checkUserIdsSpelling } from './user-ids-spelling';
 
-/** Data that is fetched a batch at a time, such as data larger than memory. */
+/** Data that is fetched some rows at a time, such as data larger than memory. */
 export interface DataSource {
   /** The number of rows. */
   readonly length: number;
@@ -16,19 +27,38 @@ export interface DataSource {
   readonly fingerprint?: string;
 }
 
-/** Rows by index, whatever form they were given in. */
-export interface Dataset extends Layout {
+interface Rows {
   readonly rows: number;
+  readonly fingerprint?: string;
+  /** How many rows to hold at once. It follows from their shapes alone. */
+  readonly rowsPerPiece: number;
+  /** The most that a source is asked for at once. A larger read takes several calls, in turn. */
+  readonly rowsPerCall: number;
+}
+
+/** Rows of one shape by index, whatever form they were given in. */
+export interface Dataset extends Layout, Rows {
+  readonly ragged?: false;
   /** One for each column: the inputs, the targets, then the mask if there is one. */
   readonly specs: readonly RowSpec[];
-  readonly fingerprint?: string;
   /** New tensors, one for each column. */
   read(indices: Int32Array): tf.Tensor[] | Promise<tf.Tensor[]>;
 }
 
+/** Rows by index, of which some columns are lists. */
+export interface RaggedDataset extends RaggedForm, Rows {
+  readonly ragged: true;
+  readonly views: number;
+  /** `views` for each row, in turn. They must not be changed. */
+  examples(indices: Int32Array): Example[] | Promise<Example[]>;
+}
+
+export type AnyDataset = Dataset | RaggedDataset;
+
 const TABLE_FIELDS = ['x', 'y', 'mask'];
 const MAX_ROWS = 2 ** 31 - 1;
-const VALUES_PER_SCAN = 2 ** 22;
+/** An example on the host is several objects, which outweigh a short row's values. */
+const MAX_EXAMPLES_AT_ONCE = 2 ** 13;
 
 export function consecutive(start: number, end: number): Int32Array {
   return new Int32Array(end - start).map((_, offset) => start + offset);
@@ -65,30 +95,96 @@ export function checkDataKind(owner: string, data: unknown, extras: readonly str
 }
 
 function specsOf({ columns }: TableReader): RowSpec[] {
-  return columns.map(({ shape, dtype }) => ({ shape, dtype }));
+  return columns.map(({ shape, dtype, ragged }) => ({ shape, dtype, ...(ragged && { ragged }) }));
 }
 
 function noRows(specs: readonly RowSpec[]): tf.Tensor[] {
   return specs.map(({ shape, dtype }) => tf.zeros([0, ...shape], dtype));
 }
 
-function openTable(owner: string, data: Table, signature: Signature): Dataset {
+function gather(table: TableReader, indices: Int32Array): tf.Tensor[] {
+  return (table.columns as ColumnReader[]).map((column) => column.gather(indices));
+}
+
+/** The longest length is public, so it comes from the caller or the model, and never from the rows. */
+function maxLengthOf(owner: string, { columns }: TableReader, signature: Signature): number {
+  const { maxLength, inputs = [] } = signature;
+  const fixed = inputs.flatMap(([length], i) => (columns[i].ragged && length ? [length] : []));
+  if (maxLength !== undefined && fixed.some((length) => length < maxLength)) {
+    throw new ConfigurationError(
+      `maxLength is ${maxLength}, but the model takes ${Math.min(...fixed)} positions. Lower ` +
+        "it, or give the model's input a length of null.",
+    );
+  }
+  if (maxLength !== undefined || new Set(fixed).size === 1) return maxLength ?? fixed[0];
+  throw new ConfigurationError(
+    `${owner} has rows of different lengths, so train needs maxLength: the most positions of a ` +
+      'row that are used. It is public, so take it from the model or the task, not from the data.',
+  );
+}
+
+type Form = Omit<Dataset, 'read' | keyof Rows> | Omit<RaggedDataset, 'examples' | keyof Rows>;
+
+function formOf(
+  owner: string,
+  table: TableReader,
+  signature: Signature,
+): Form & Pick<Rows, 'rowsPerPiece'> {
+  const { inputs, targets } = table;
+  const specs = specsOf(table);
+  const fitting = (row: readonly RowSpec[]): number =>
+    gatheredRowLimit(row.map(({ shape }) => shape));
+  if (!specs.some(({ ragged }) => ragged))
+    return { inputs, targets, specs, rowsPerPiece: fitting(specs) };
+  const { views } = signature;
+  const form: RaggedForm = {
+    inputs,
+    targets,
+    marks: marksOf(table, specs),
+    specs: specs.map((spec, column) =>
+      views && column < inputs && !spec.ragged ? { ...spec, shape: spec.shape.slice(1) } : spec,
+    ),
+    maxLength: maxLengthOf(owner, table, signature),
+  };
+  const longest = specsAt(form, evenExtent(form, form.maxLength, false));
+  const rowsPerPiece = Math.ceil(Math.min(fitting(longest), MAX_EXAMPLES_AT_ONCE) / (views ?? 1));
+  return { ...form, ragged: true, views: views ?? 1, rowsPerPiece };
+}
+
+function openTable(owner: string, data: Table, signature: Signature): AnyDataset {
   const table = readTable(owner, data, signature);
   checkInteger(`The number of rows in ${owner}`, table.rows, { min: 1, max: MAX_ROWS });
-  const { rows, inputs, targets, columns } = table;
-  const specs = specsOf(table);
+  const form = formOf(owner, table, signature);
+  const rows = { rows: table.rows, rowsPerCall: form.rowsPerPiece };
+  if (form.ragged) {
+    const examples = (indices: Int32Array): Example[] =>
+      indices.length === 0 ? [] : examplesOf(table, indices, form.views, form.maxLength);
+    return { ...form, ...rows, examples };
+  }
   const read = (indices: Int32Array): tf.Tensor[] =>
-    indices.length === 0 ? noRows(specs) : columns.map((column) => column.gather(indices));
-  return { rows, inputs, targets, specs, read };
+    indices.length === 0 ? noRows(form.specs) : gather(table, indices);
+  return { ...form, ...rows, read };
+}
+
+function disposeTensorsOf(batch: Table): void {
+  for (const column of Object.values(batch).flat()) {
+    for (const part of isLists(column) ? [column.values, column.offsets] : [column])
+      if (part instanceof tf.Tensor) part.dispose();
+  }
 }
 
 async function openSource(
   owner: string,
   source: DataSource,
   signature: Signature,
-): Promise<Dataset> {
+  chunkSize = Infinity,
+): Promise<AnyDataset> {
   const call = `${owner}.get()`;
-  async function fetch<T>(indices: Int32Array, use: (table: TableReader) => T): Promise<T> {
+  async function fetch<T>(
+    indices: Int32Array,
+    settled: readonly RowSpec[] | undefined,
+    use: (table: TableReader, all: Int32Array) => T,
+  ): Promise<T> {
     // A copy, because samplers may hand out the same array again in a later epoch.
     const batch = await source.get(indices.slice());
     if (typeof batch !== 'object' || !batch || batch instanceof tf.Tensor || Array.isArray(batch)) {
@@ -96,75 +192,102 @@ async function openSource(
     }
     try {
       checkOptions(call, batch, TABLE_FIELDS);
-      const table = readTable(call, batch, signature);
+      const table = readTable(call, batch, signature, settled);
       if (table.rows !== indices.length) {
         throw new ConfigurationError(`${call} must return exactly one row for each index.`);
       }
-      return use(table);
-    } finally {
-      for (const column of Object.values(batch).flat()) {
-        if (column instanceof tf.Tensor) column.dispose();
+      if (settled && JSON.stringify(specsOf(table)) !== JSON.stringify(settled)) {
+        throw new ConfigurationError(
+          `${call} must always return rows of the same shapes and types, ` +
+            `${JSON.stringify(settled)}. Pad to a fixed length, or return { values, offsets }: ` +
+            'padding to the longest row lets one record affect the others.',
+        );
       }
+      return use(table, consecutive(0, table.rows));
+    } finally {
+      disposeTensorsOf(batch);
     }
   }
 
-  const form = await fetch(Int32Array.of(0), (table) => ({
-    inputs: table.inputs,
-    targets: table.targets,
-    specs: specsOf(table),
-  }));
-  const expected = JSON.stringify(form.specs);
-  const copy = (table: TableReader): tf.Tensor[] => {
-    if (JSON.stringify(specsOf(table)) !== expected) {
-      throw new ConfigurationError(
-        `${call} must always return rows of the same shapes and types, ${expected}. Pad to a ` +
-          'fixed length: padding to the longest row lets one record affect the others.',
-      );
+  const [form, specs] = await fetch(
+    Int32Array.of(0),
+    undefined,
+    (table) => [formOf(owner, table, signature), specsOf(table)] as const,
+  );
+  const rowsPerCall = Math.min(chunkSize, form.rowsPerPiece);
+  const rows = { rows: source.length, fingerprint: source.fingerprint, rowsPerCall };
+
+  /** `take` must copy what it keeps, as a source may fill the same arrays again. */
+  async function fetchInCalls(
+    indices: Int32Array,
+    take: (table: TableReader, all: Int32Array, start: number) => void,
+  ): Promise<void> {
+    for (let start = 0; start < indices.length; start += rowsPerCall) {
+      const some = indices.subarray(start, start + rowsPerCall);
+      await fetch(some, specs, (table, all) => take(table, all, start));
     }
-    const all = consecutive(0, table.rows);
-    return table.columns.map((column) => column.gather(all));
+  }
+
+  if (form.ragged) {
+    const examples = async (indices: Int32Array): Promise<Example[]> => {
+      const copies: Example[] = [];
+      await fetchInCalls(indices, (table, all) => {
+        for (const example of examplesOf(table, all, form.views, form.maxLength))
+          copies.push(example.map((values, i) => copyAs(specs[i].dtype, values)));
+      });
+      return copies;
+    };
+    return { ...form, ...rows, examples };
+  }
+
+  async function readInCalls(indices: Int32Array): Promise<tf.Tensor[]> {
+    const widths = specs.map(({ shape }) => tf.util.sizeFromShape(shape));
+    const arrays = specs.map(({ dtype }, i) => arrayOf(dtype, indices.length * widths[i]));
+    await fetchInCalls(indices, (table, all, start) =>
+      tf.tidy(() =>
+        gather(table, all).forEach((column, i) =>
+          arrays[i].set(column.dataSync(), start * widths[i]),
+        ),
+      ),
+    );
+    return specs.map(({ shape, dtype }, i) =>
+      tf.tensor(arrays[i], [indices.length, ...shape], dtype),
+    );
+  }
+  const read: Dataset['read'] = (indices) => {
+    if (indices.length === 0) return noRows(specs);
+    return indices.length <= rowsPerCall ? fetch(indices, specs, gather) : readInCalls(indices);
   };
-  return {
-    ...form,
-    rows: source.length,
-    fingerprint: source.fingerprint,
-    read: (indices) => (indices.length === 0 ? noRows(form.specs) : fetch(indices, copy)),
-  };
+  return { ...form, ...rows, read };
 }
 
-/** Opens data that passed `checkDataKind`. A source is asked for its first row, to learn shapes. */
+/**
+ * Opens data that passed `checkDataKind`. A source is asked for its first row, to learn shapes, and
+ * never for more than `chunkSize` at once.
+ */
 export async function openDataset(
   owner: string,
   data: Table | DataSource,
   signature: Signature,
-): Promise<Dataset> {
-  return isSource(data) ? openSource(owner, data, signature) : openTable(owner, data, signature);
+  chunkSize?: number,
+): Promise<AnyDataset> {
+  return isSource(data)
+    ? openSource(owner, data, signature, chunkSize)
+    : openTable(owner, data, signature);
 }
 
-/** The values of every row, some consecutive rows at a time. */
-export async function* scan(
-  dataset: Dataset,
-  signal?: AbortSignal,
-): AsyncIterable<{ start: number; rows: number; columns: tf.TypedArray[] }> {
-  const width = dataset.specs.reduce((sum, { shape }) => sum + tf.util.sizeFromShape(shape), 0);
-  const stride = Math.ceil(VALUES_PER_SCAN / width);
-  for (let start = 0; start < dataset.rows; start += stride) {
-    await setImmediate();
-    signal?.throwIfAborted();
-    const rows = Math.min(stride, dataset.rows - start);
-    const tensors = await dataset.read(consecutive(start, start + rows));
-    yield { start, rows, columns: await Promise.all(tensors.map((tensor) => tensor.data())) };
-    tf.dispose(tensors);
-  }
+export function firstViews(dataset: RaggedDataset): RaggedDataset {
+  const examples = async (indices: Int32Array): Promise<Example[]> =>
+    (await dataset.examples(indices)).filter((_, i) => i % dataset.views === 0);
+  return { ...dataset, views: 1, examples };
 }
 
-/** A digest that changes when any value of the data does. */
-export async function hashDataset(dataset: Dataset, signal?: AbortSignal): Promise<string> {
-  const { rows, specs, fingerprint } = dataset;
-  const hash = createHash('sha256').update(JSON.stringify([rows, specs, fingerprint]));
-  if (fingerprint !== undefined) return hash.digest('hex');
-  for await (const { columns } of scan(dataset, signal)) {
-    for (const values of columns) hash.update(values);
-  }
-  return hash.digest('hex');
+/** The first view of each row, padded to the longest length. A model need not ignore that padding. */
+export function atMaxLength(dataset: RaggedDataset): Dataset {
+  const { inputs, targets, rows, fingerprint, rowsPerPiece, rowsPerCall } = dataset;
+  const extent = evenExtent(dataset, dataset.maxLength, false);
+  const read = async (indices: Int32Array): Promise<tf.Tensor[]> =>
+    stack(dataset, await firstViews(dataset).examples(indices), extent);
+  const specs = specsAt(dataset, extent);
+  return { inputs, targets, rows, fingerprint, rowsPerPiece, rowsPerCall, specs, read };
 }

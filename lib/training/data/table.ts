@@ -1,6 +1,14 @@
+import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
-import { type Column, type ColumnReader, type ShapeGuess, readColumn } from './columns';
+import {
+  type Column,
+  type ColumnReader,
+  type RowSpec,
+  type ShapeGuess,
+  readColumn,
+} from './columns';
+import { type ListReader, type PositionGuess, isLists, readLists } from './lists';
 
 /** Rows of data. A model with several inputs or outputs takes a list, in the model's order. */
 export interface Table {
@@ -18,17 +26,23 @@ export interface Signature {
   readonly outputs?: readonly tf.Shape[];
   /** How many views of an example each row of `x` holds, on an axis of their own. */
   readonly views?: number;
+  /** The most positions in a ragged row, where the caller has said. */
+  readonly maxLength?: number;
 }
 
 /** How many of a table's columns are inputs and how many are targets. A mask comes after them. */
 export interface Layout {
   readonly inputs: number;
   readonly targets: number;
+  /** For each ragged target, the column that is 1 at its real positions. Only padded rows have it. */
+  readonly marks?: readonly (number | undefined)[];
 }
+
+type Reader = ColumnReader | ListReader;
 
 export interface TableReader extends Layout {
   readonly rows: number;
-  readonly columns: readonly ColumnReader[];
+  readonly columns: readonly Reader[];
 }
 
 function isKnown(shape: tf.Shape | undefined): shape is number[] {
@@ -54,7 +68,41 @@ function named(name: string, given: unknown, expected?: readonly tf.Shape[]): [s
   return columns;
 }
 
-function readInput(name: string, column: unknown, shape?: tf.Shape, views?: number): ColumnReader {
+function fits(shape: readonly number[], expected: tf.Shape): boolean {
+  return (
+    expected.length === shape.length &&
+    expected.every((size, axis) => size === null || size === shape[axis])
+  );
+}
+
+/** With views, each view of a row is a list of its own. */
+function checkListsInput(reader: ListReader, shape?: tf.Shape, views = 1): ListReader {
+  const { name, rows } = reader;
+  if (shape && !(shape.length > 0 && fits(reader.shape, shape.slice(1)))) {
+    throw new ConfigurationError(
+      `${name} has shape ${spell([null, ...reader.shape])}, but the model takes ${spell(shape)}.`,
+    );
+  }
+  if (rows % views !== 0) {
+    throw new ConfigurationError(
+      `With views: ${views}, ${name} must have ${views} lists for each row, one after another.`,
+    );
+  }
+  return { ...reader, rows: rows / views };
+}
+
+function readInput(name: string, column: unknown, shape?: tf.Shape, views?: number): Reader {
+  if (isLists(column)) {
+    const reader = readLists(name, column, () => {
+      const position = shape?.slice(1) ?? [];
+      if (isKnown(position)) return position;
+      throw new ConfigurationError(
+        `The model does not fix the shape of a position of ${name}. Give its values as a tensor ` +
+          'or as { values, shape }.',
+      );
+    });
+    return checkListsInput(reader, shape, views);
+  }
   const expected = shape && (views ? [views, ...shape] : shape);
   const reader = readColumn(name, column, () => {
     if (isKnown(expected)) return expected;
@@ -68,11 +116,7 @@ function readInput(name: string, column: unknown, shape?: tf.Shape, views?: numb
         `got ${spell(reader.shape)}.`,
     );
   }
-  if (
-    expected &&
-    (expected.length !== reader.shape.length ||
-      expected.some((size, axis) => size !== null && size !== reader.shape[axis]))
-  ) {
+  if (expected && !fits(reader.shape, expected)) {
     throw new ConfigurationError(
       `${name} has shape ${spell(reader.shape)}, but the model takes ${spell(expected)}.`,
     );
@@ -90,19 +134,53 @@ function shapeAlong(rows: number, outputs: readonly tf.Shape[] = []): ShapeGuess
   };
 }
 
-/** Checks that the columns fit one another and the model, without reading their values. */
-export function readTable(owner: string, table: Table, signature: Signature): TableReader {
+/**
+ * A position of bare ragged targets holds one label, or as much as one of the output. `positions` is
+ * how many the inputs have. Where that does not tell, integers are labels.
+ */
+function positionAlong(positions: number, output?: tf.Shape): PositionGuess {
+  const whole = output?.slice(1);
+  return (values) => {
+    if (!isKnown(whole)) return [];
+    const width = values.length / positions;
+    if (width === tf.util.sizeFromShape(whole)) return whole;
+    const isFloat = types.isFloat32Array(values) || types.isFloat64Array(values);
+    return width !== 1 && isFloat ? whole : [];
+  };
+}
+
+/**
+ * Checks that the columns fit one another and the model, without reading their values. `settled` is
+ * what the columns of other rows of the same data were found to be.
+ */
+export function readTable(
+  owner: string,
+  table: Table,
+  signature: Signature,
+  settled?: readonly RowSpec[],
+): TableReader {
+  const { outputs, views } = signature;
   const inputs = named(`${owner}.x`, table.x, signature.inputs).map(([name, column], index) =>
-    readInput(name, column, signature.inputs?.[index], signature.views),
+    readInput(name, column, signature.inputs?.[index], views),
   );
   const { rows } = inputs[0];
-  const targets = named(`${owner}.y`, table.y, signature.outputs).map(([name, column], index) =>
-    readColumn(name, column, shapeAlong(rows, signature.outputs?.slice(index, index + 1))),
-  );
+  const positions =
+    (inputs.find((input) => input.ragged === true)?.positions ?? NaN) / (views ?? 1);
+  const targets = named(`${owner}.y`, table.y, outputs).map(([name, column], index) => {
+    if (!isLists(column))
+      return readColumn(name, column, shapeAlong(rows, outputs?.slice(index, index + 1)));
+    const guess = positionAlong(positions, outputs?.[index]);
+    return readLists(
+      name,
+      column,
+      (values) => settled?.[inputs.length + index]?.shape ?? guess(values),
+    );
+  });
   const columns = [...inputs, ...targets];
-  if (table.mask !== undefined) {
-    columns.push(readColumn(`${owner}.mask`, table.mask, shapeAlong(rows, signature.outputs)));
-  }
+  const { mask } = table;
+  if (isLists(mask)) columns.push(readLists(`${owner}.mask`, mask, () => []));
+  else if (mask !== undefined)
+    columns.push(readColumn(`${owner}.mask`, mask, shapeAlong(rows, outputs)));
   const uneven = columns.find((column) => column.rows !== rows);
   if (uneven) {
     throw new ConfigurationError(

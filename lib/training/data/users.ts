@@ -56,19 +56,22 @@ function checkPresent(name: string): string {
   );
 }
 
-/** The rows of each user. Users are numbered in the order they first appear. */
+/**
+ * The rows of each user. Users are numbered in the order they first appear. Each keeps their first
+ * `maxRows`, which no other user's rows can change.
+ */
 export class Users {
   readonly ids: readonly string[];
   private readonly rowsOf: number[][];
 
-  constructor(userIds: UserIds, rows: number) {
+  constructor(userIds: UserIds, rows: number, maxRows = Infinity) {
     const ids = listIds(userIds, rows);
     const byId = new Map<string, number[]>();
     for (let row = 0; row < rows; row++) {
       const name = nameOf(ids[row]);
       const own = byId.get(name);
-      if (own) own.push(row);
-      else byId.set(checkPresent(name), [row]);
+      if (!own) byId.set(checkPresent(name), [row]);
+      else if (own.length < maxRows) own.push(row);
     }
     this.ids = [...byId.keys()];
     this.rowsOf = [...byId.values()];

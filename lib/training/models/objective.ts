@@ -19,6 +19,15 @@ interface Term {
 
 const total = (terms: tf.Tensor[]): tf.Tensor => terms.reduce((sum, term) => sum.add(term));
 
+/** `mask` where `real` is 1. The shape of `real` starts that of `mask`, if they have the same positions. */
+function within(real: tf.Tensor, mask?: tf.Tensor): tf.Tensor {
+  if (!mask) return real;
+  const rank = Math.max(real.rank, mask.rank);
+  const widened = (x: tf.Tensor): tf.Tensor =>
+    x.reshape(Array.from({ length: rank }, (_, axis) => x.shape[axis] ?? 1));
+  return widened(real).mul(widened(mask));
+}
+
 /** A model joined to its losses, one for each output, which are summed. */
 export class Objective {
   /** Whether any loss is a function of the user's. */
@@ -77,7 +86,8 @@ export class Objective {
     }
   }
 
-  private terms({ inputs, targets }: Layout, columns: tf.Tensor[], training: boolean): Term[] {
+  private terms(layout: Layout, columns: tf.Tensor[], training: boolean): Term[] {
+    const { inputs, targets, marks = [] } = layout;
     const criterionOf = (output: number): Criterion => this.criteria[this.shared ? 0 : output];
     const { outputs, masks } = this.model.predict(
       columns.slice(0, inputs),
@@ -90,10 +100,8 @@ export class Objective {
         `y has ${targets} column(s), but the model has ${outputs.length} output(s).`,
       );
     }
-    const given = columns
-      .at(inputs + targets)
-      ?.notEqual(0)
-      .toFloat();
+    const maskColumn = marks.includes(inputs + targets) ? undefined : columns.at(inputs + targets);
+    const given = maskColumn?.notEqual(0).toFloat();
     // A softmax's last axis holds classes, which are not positions.
     const fits = (mask: tf.Tensor | undefined, output: number): boolean =>
       mask !== undefined &&
@@ -105,13 +113,19 @@ export class Objective {
           `of any output: ${outputs.map(({ shape }) => `[${shape.slice(1)}]`).join(', ')}.`,
       );
     }
-    return outputs.map((yPred, output) => ({
-      criterion: criterionOf(output),
-      operands: [
-        columns[inputs + output],
-        yPred,
-        [given, masks[output]].find((mask) => fits(mask, output)),
-      ],
-    }));
+    return outputs.map((yPred, output) => {
+      const mask = [given, masks[output]].find((each) => fits(each, output));
+      const mark = marks[output];
+      const real = mark === undefined ? undefined : columns.at(mark);
+      if (real && !fits(real, output)) {
+        throw new ConfigurationError(
+          'Targets can be padded only along the positions of an output.',
+        );
+      }
+      return {
+        criterion: criterionOf(output),
+        operands: [columns[inputs + output], yPred, real ? within(real, mask) : mask],
+      };
+    });
   }
 }

@@ -43,7 +43,7 @@ export function observersOf(run: Paid, watching: Watching): Observer[] {
   const epoch = Math.max(1, Math.round(request.datasetSize / pricing.expectedBatchSize));
   const { validateEvery = epoch, saveEvery = epoch, showProgress, onStep } = watching;
   const observers: Observer[] = [
-    validationObserver(run, run.validationData, validateEvery),
+    validationObserver(run, validateEvery),
     store && checkpointObserver(run, saveEvery, () => stateOf(observers)),
     showProgress ? progressObserver(run) : undefined,
     onStep && callbackObserver(run, onStep),

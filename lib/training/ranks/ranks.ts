@@ -3,7 +3,7 @@ import type { Key } from '../../base/random';
 import type { CountPool } from '../../mechanisms/clipping/adaptive';
 import type { Share } from '../../mechanisms/noise';
 import type { RunSettings } from '../checkpoint/settings';
-import type { Dataset } from '../data/dataset';
+import type { AnyDataset } from '../data/dataset';
 import type { TrainableModel } from '../models/model';
 
 /** How one rank's sampler, clipper and noise are joined to the others'. */
@@ -29,7 +29,7 @@ export interface Features {
 }
 
 export interface HeldData {
-  readonly dataset: Dataset;
+  readonly dataset: AnyDataset;
   readonly userIds?: readonly string[];
   readonly datasetSize: number;
   digest(): Promise<string>;

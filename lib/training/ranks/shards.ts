@@ -3,7 +3,8 @@ import { createHash, randomBytes } from 'node:crypto';
 import { binomialCdf } from '../../base/numerics/distributions';
 import type { World } from '../../mechanisms/mpi';
 import { ConfigurationError } from '../../base/errors';
-import { type Dataset, scan } from '../data/dataset';
+import type { AnyDataset } from '../data/dataset';
+import { eachRow } from '../data/digest';
 
 /** How rarely shards of different people, dealt at random, look like shards that overlap. */
 const FALSE_ALARMS = 1e-6;
@@ -50,18 +51,14 @@ export function checkUsersApart(world: World, ids: readonly string[], datasetSiz
   }
 }
 
-async function rowDigests(dataset: Dataset, signal?: AbortSignal): Promise<BigUint64Array> {
+async function rowDigests(dataset: AnyDataset, signal?: AbortSignal): Promise<BigUint64Array> {
   const digests = new BigUint64Array(dataset.rows);
-  for await (const { start, rows, columns } of scan(dataset, signal)) {
-    for (let row = 0; row < rows; row++) {
-      const hash = createHash('sha256');
-      for (const values of columns) {
-        const width = values.length / rows;
-        hash.update(values.subarray(row * width, (row + 1) * width));
-      }
-      digests[start + row] = shortened(hash);
-    }
-  }
+  const digest = (contents: NodeJS.TypedArray[], row: number): void => {
+    const hash = createHash('sha256');
+    for (const values of contents) hash.update(values);
+    digests[row] = shortened(hash);
+  };
+  await eachRow(dataset, digest, signal);
   return digests;
 }
 
@@ -101,7 +98,7 @@ export function isOverlap(counts: Tally, share: number, repeatsAnywhere: boolean
 /** Examples have no ids, so their contents stand in. A source with a fingerprint is not read. */
 export async function checkRowsApart(
   world: World,
-  dataset: Dataset,
+  dataset: AnyDataset,
   datasetSize: number,
   signal?: AbortSignal,
 ): Promise<void> {

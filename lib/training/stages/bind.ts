@@ -4,12 +4,13 @@ import { exportKey } from '../../base/random';
 import { Auditor } from '../audit';
 import { type RunIdentity, checkSameProblem } from '../checkpoint/checkpoint';
 import { likenessOf } from '../checkpoint/likeness';
-import { type Dataset, hashDataset } from '../data/dataset';
+import { type AnyDataset, atMaxLength } from '../data/dataset';
+import { hashDataset } from '../data/digest';
 import type { Users } from '../data/users';
 import { PrivateStep, type SpeedSettings } from '../step';
 import type { TrainableModel } from '../models/model';
 import { Plan } from '../plan/plan';
-import { rehearseValidation, validate } from '../validation';
+import { type Validator, prepareValidation } from '../validation';
 import type { Priced } from './price';
 import { storedSettings } from './open';
 
@@ -17,9 +18,10 @@ import { storedSettings } from './open';
 export interface Bound extends Priced {
   readonly plan: Plan;
   readonly privateStep: PrivateStep;
-  readonly dataset: Dataset;
+  readonly dataset: AnyDataset;
   readonly users?: Users;
   readonly auditor?: Auditor;
+  readonly validate?: Validator;
   /** Present when checkpoints are to be written. */
   readonly identity?: RunIdentity;
 }
@@ -38,10 +40,19 @@ function checkFinite({ variables, frozen }: TrainableModel): void {
   );
 }
 
+function checkCuts({ maxLength, validationData }: Priced, dataset: AnyDataset): void {
+  if (maxLength === undefined || dataset.ragged || validationData?.ragged) return;
+  throw new ConfigurationError(
+    'maxLength is for rows given as { values, offsets }, and the data has none. Leave it out.',
+  );
+}
+
 /** What a checkpoint must agree with, if there is one, and what the next will say of the run. */
-async function identityOf(run: Priced, dataset: Dataset, data: string): Promise<RunIdentity> {
+async function identityOf(run: Priced, dataset: AnyDataset, data: string): Promise<RunIdentity> {
   const { model, objective, store, stored, size, id, runsBefore, earlier } = run;
-  const likeness = await likenessOf(model, objective, dataset, run.step.views);
+  const likeness = await (dataset.ragged
+    ? likenessOf(model, objective, atMaxLength(dataset), undefined)
+    : likenessOf(model, objective, dataset, run.step.views));
   if (stored) checkSameProblem(store!.path, stored, data, likeness);
   return {
     // The stored settings are those that a ledger knows the run by.
@@ -79,12 +90,13 @@ export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
 
   if (!run.stored && pricing.noiseMultiplier > 0) checkFinite(model);
   const dataset = await records.dataset();
-  privateStep.prepare(dataset);
-  if (run.validationData) {
-    rehearseValidation(objective, run.validationData);
-    // Rows that the model cannot score would otherwise show only once the ledger has been charged.
-    if (run.ledger) await validate(objective, run.validationData, 0, (use) => use());
-  }
+  checkCuts(run, dataset);
+  await privateStep.prepare(dataset, { signal, anyRank: (vote) => ranks.any(vote) });
+  const validate =
+    run.validationData &&
+    (await prepareValidation(objective, run.validationData, model.variables, signal));
+  // Rows that the model cannot score would otherwise show only once the ledger has been charged.
+  if (run.ledger) await validate?.(0, (use) => use());
   await auditor?.begin({ model, objective, dataset, users, views }, signal);
 
   let hashed: string | undefined;
@@ -92,5 +104,5 @@ export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
     (hashed ??= `${await hashDataset(dataset, signal)} ${users?.hash() ?? ''}`);
   await ranks.agreeOnData({ dataset, userIds: users?.ids, datasetSize, digest }, signal);
   const identity = run.store && (await identityOf(run, dataset, await digest()));
-  return { ...run, plan, privateStep, dataset, users, auditor, identity };
+  return { ...run, plan, privateStep, dataset, users, auditor, validate, identity };
 }

@@ -95,6 +95,7 @@ export function makeReport(run: Priced, charge?: Charge): Report {
     delta: pricing.delta,
     scope: scopeOf(run, total),
     unit: run.unit,
+    maxRowsPerUser: run.maxRowsPerUser,
     neighbours: 'add-or-remove',
     mechanism: pricing.strategy ? 'DP-FTRL' : 'DP-SGD',
     strategy: pricing.strategy,

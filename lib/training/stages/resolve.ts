@@ -8,7 +8,7 @@ import type { Report } from '../../privacy/report/report';
 import type { AuditOptions } from '../audit';
 import { wiringDigest } from '../checkpoint/likeness';
 import { type RunSettings, settingsOf } from '../checkpoint/settings';
-import { type Dataset, openDataset } from '../data/dataset';
+import { type AnyDataset, openDataset } from '../data/dataset';
 import { type Records, openRecords } from '../data/records';
 import { claim } from '../models/exclusive';
 import { type FunctionModel, type TrainableModel, toTrainable } from '../models/model';
@@ -38,6 +38,8 @@ export interface Spec extends Sized {
   readonly objective: Objective;
   readonly records: Records;
   readonly unit: Report['unit'];
+  readonly maxLength?: number;
+  readonly maxRowsPerUser?: number;
   readonly declaredSize?: number;
   readonly privacy: CheckedPrivacy;
   readonly series: Series;
@@ -45,7 +47,7 @@ export interface Spec extends Sized {
   readonly givenKey?: Key;
   readonly ledger?: RunRegistration;
   readonly checkpointPath?: string;
-  readonly validationData?: Dataset;
+  readonly validationData?: AnyDataset;
   /** Whether the caller's code runs between steps, and so may set the learning rate. */
   readonly steerable: boolean;
   readonly signal?: AbortSignal;
@@ -92,6 +94,7 @@ export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promi
   const { data, options, resize } = call;
   const privacy = checkTrainOptions(data, options);
   const { validation, checkpoint, views, signal, onStep } = options;
+  const { maxLength, maxRowsPerUser, chunkSize } = options;
   const unit = data.userIds === undefined ? 'example' : 'user';
   const series = checkSeries(options.privacy, unit);
   const model = toTrainable(call.model);
@@ -106,15 +109,17 @@ export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promi
     audit: given.audit,
     settings: () => settingsOf(model, privacy, given, series),
   });
-  const signature = { inputs: model.inputs, outputs: model.outputs };
+  const signature = { inputs: model.inputs, outputs: model.outputs, maxLength };
   const { weightAverage, unsafeStatistics, unsafeDeviceDraws } = options;
   const spec: Spec = {
     ...sized(options),
     atSize: (datasetSize) => sized({ ...options, ...resize?.(datasetSize) }),
     model,
     objective,
-    records: await openRecords(data, { ...signature, views }),
+    records: await openRecords(data, { ...signature, views }, { maxRowsPerUser, chunkSize }),
     unit,
+    maxLength,
+    maxRowsPerUser,
     declaredSize: options.datasetSize,
     privacy,
     series,
@@ -122,7 +127,8 @@ export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promi
     givenKey: options.key,
     ledger: options.ledger,
     checkpointPath: checkpoint?.path,
-    validationData: validation && (await openDataset('validation', validation, signature)),
+    validationData:
+      validation && (await openDataset('validation', validation, signature, chunkSize)),
     steerable: onStep !== undefined,
     signal,
     ranks,
@@ -139,7 +145,7 @@ export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promi
   const every = { validateEvery: validation?.everySteps, saveEvery: checkpoint?.everySteps };
   return {
     spec,
-    speed: { chunkSize: options.chunkSize },
+    speed: { chunkSize },
     watching: { ...every, onStep, showProgress },
   };
 }

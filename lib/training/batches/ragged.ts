@@ -1,0 +1,164 @@
+import { setImmediate } from 'node:timers/promises';
+import * as tf from '@tensorflow/tfjs';
+import { ConfigurationError } from '../../base/errors';
+import type { Clipped } from '../../mechanisms/clipping';
+import { type OpenBatch, piecewise } from '../../mechanisms/clipping/clipper';
+import { traceLoss } from '../../mechanisms/clipping/traced-loss';
+import { replace } from '../../tfjs/tracing/replace';
+import { Buckets, type Fragment, bucketEdges, succeeds } from '../data/buckets';
+import type { RowSpec } from '../data/columns';
+import type { RaggedDataset } from '../data/dataset';
+import {
+  type Example,
+  type Extent,
+  evenExtent,
+  madeUpExample,
+  specsAt,
+  stack,
+} from '../data/examples';
+import { eachPrefetched } from '../data/prefetch';
+import { findPadding } from '../models/padding';
+import {
+  type Batch,
+  type BatchClipping,
+  type SetUp,
+  type Subject,
+  divide,
+  pieceLimit,
+} from './batch';
+
+/** A warning that only some lengths bring about would tell that such a row was sampled. */
+function withoutWarnings(work: () => void): void {
+  const silent = () => (): void => {};
+  const undo = [replace(process, 'emitWarning', silent), replace(console, 'warn', silent)];
+  try {
+    work();
+  } finally {
+    for (const restore of undo) restore();
+  }
+}
+
+/** The statistics of `records` records, from those that were clipped, which had these `places`. */
+function inPlaces(clipped: Clipped, places: readonly number[], records: number): Clipped {
+  if (!clipped.unsafeStatistics) return clipped;
+  const [losses, norms] = [new Float32Array(records).fill(NaN), new Float32Array(records)];
+  places.forEach((place, i) => {
+    losses[place] = clipped.unsafeStatistics!.losses[i];
+    norms[place] = clipped.unsafeStatistics!.norms[i];
+  });
+  return { ...clipped, unsafeStatistics: { losses, norms } };
+}
+
+/**
+ * Batches whose rows differ in length. So may the views of a row, so each goes to the clipper as a row
+ * with one view, and they are clipped together as a user's rows are.
+ */
+export class RaggedBatches implements BatchClipping {
+  private buckets!: Buckets;
+  private limit!: number;
+
+  constructor(
+    private readonly dataset: RaggedDataset,
+    private readonly subject: Subject,
+  ) {}
+
+  async prepare({ signal, anyRank }: SetUp): Promise<void> {
+    const { dataset } = this;
+    const { clipper, loss, variables } = this.subject;
+    const traceAt = (extent: Extent): ReturnType<typeof traceLoss> =>
+      traceLoss(loss, variables, specsAt(dataset, extent));
+    let padding = await findPadding(dataset, traceAt, variables, signal);
+    // Which rank takes a record depends on its company, so all must compute it alike.
+    if (anyRank(!padding)) padding = undefined;
+    // Traced now, no bucket depends on when its first row is sampled.
+    for (const edge of bucketEdges(dataset.maxLength)) {
+      if (!padding) break;
+      const example = this.exampleAt(evenExtent(dataset, edge, true));
+      if (!succeeds(() => clipper.prepare(...example))) padding = undefined;
+      await setImmediate();
+      signal?.throwIfAborted();
+    }
+
+    const longest = evenExtent(dataset, dataset.maxLength, padding !== undefined);
+    clipper.prepare(...this.exampleAt(longest));
+    this.rehearse(longest);
+    if (!padding) this.checkTakesOtherLengths();
+    this.buckets = new Buckets(dataset, padding, (extent) => this.rehearse(extent));
+    this.limit = pieceLimit(dataset, piecewise(clipper).draws(this.exampleAt(longest)));
+  }
+
+  async clip(batch: Batch, use: (clipped: Clipped) => void): Promise<void> {
+    const open = piecewise(this.subject.clipper).open();
+    const places: number[] = [];
+    let records = 0;
+    try {
+      await eachPrefetched(
+        divide(batch, this.limit),
+        ({ indices }) => this.dataset.examples(indices),
+        (examples, piece) => {
+          withoutWarnings(() => {
+            for (const place of this.add(open, examples, piece)) places.push(records + place);
+          });
+          records += (piece.rowCounts ?? piece.indices).length;
+        },
+        () => {},
+      );
+      tf.tidy(() => use(inPlaces(open.finish(), places, records)));
+    } finally {
+      open.dispose();
+    }
+  }
+
+  /** Gives the places of the records, in the order in which they were added. */
+  private add(open: OpenBatch, examples: Example[], { indices, rowCounts }: Batch): number[] {
+    const { views } = this.dataset;
+    const counts =
+      rowCounts?.map((rows) => rows * views) ?? (views > 1 ? indices.map(() => views) : undefined);
+    const { buckets, split } = this.buckets.sort(examples, counts);
+    for (const bucket of buckets)
+      tf.tidy(() => open.add(this.columnsOf(bucket), counts && bucket.counts));
+    for (const { fragments } of split)
+      tf.tidy(() => open.addSplit(fragments.map((each) => this.columnsOf(each))));
+    return [...buckets.flatMap(({ places }) => places), ...split.map(({ place }) => place)];
+  }
+
+  private exampleAt(extent: Extent): RowSpec[] {
+    const specs = specsAt(this.dataset, extent);
+    return this.subject.views
+      ? specs.map((spec) => ({ ...spec, shape: [1, ...spec.shape] }))
+      : specs;
+  }
+
+  private columnsOf({ examples, extent }: Fragment): tf.Tensor[] {
+    const columns = stack(this.dataset, examples, extent);
+    return this.subject.views ? columns.map((column) => tf.expandDims(column, 1)) : columns;
+  }
+
+  /** Clips a row of zeros, and throws the result away. */
+  private rehearse(extent: Extent): void {
+    const example = madeUpExample(this.dataset, extent.lengths, () => 0);
+    const open = piecewise(this.subject.clipper).open();
+    try {
+      tf.tidy(() => open.add(this.columnsOf({ examples: [example], extent })));
+    } finally {
+      open.dispose();
+    }
+  }
+
+  /** With a model for one length alone, nearly every row would add nothing. */
+  private checkTakesOtherLengths(): void {
+    const { dataset } = this;
+    const { maxLength } = dataset;
+    const lengths = [...bucketEdges(maxLength), 1, maxLength >> 1, maxLength - 1, maxLength - 2];
+    const runs = (length: number): boolean =>
+      length >= 1 &&
+      length < maxLength &&
+      succeeds(() => this.rehearse(evenExtent(dataset, length, false)));
+    if (maxLength === 1 || lengths.some(runs)) return;
+    throw new ConfigurationError(
+      `The model and its loss run on rows of ${maxLength} positions, and not on shorter ones. Use ` +
+        `layers that take any length, or pad the rows to ${maxLength} yourself and give them as a ` +
+        'tensor or as { values, shape }.',
+    );
+  }
+}

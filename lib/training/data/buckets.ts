@@ -1,0 +1,148 @@
+// The lengths at which a record is computed follow from that record and from public values alone.
+// Were they to follow its company, one more record could change the gradients of the others.
+import { LRUCache } from 'lru-cache';
+import {
+  type Example,
+  type Extent,
+  type RaggedForm,
+  evenExtent,
+  lengthOf,
+  listsOf,
+} from './examples';
+
+/**
+ * The lengths that rows are padded to. Each costs a trace, and a pass over all the weights in every
+ * step that has such a row. They are 8 apart up to 72, and then about an eighth.
+ */
+export function bucketEdges(maxLength: number): number[] {
+  const edges: number[] = [];
+  for (let edge = 8; edge < maxLength; edge += 8 * Math.ceil(edge / 64)) edges.push(edge);
+  return [...edges, maxLength];
+}
+
+/** The examples on which a model has been seen to ignore zeros at the end of its lists. */
+export interface Padding {
+  /** Pairs of ragged columns that the model needs to be equally long. */
+  readonly tied: readonly (readonly [number, number])[];
+  /** Ragged columns that must hold what a mask does: zeros and ones, from a one on. */
+  readonly masks: readonly number[];
+}
+
+/** Examples that are computed together. */
+export interface Fragment {
+  readonly extent: Extent;
+  readonly examples: Example[];
+}
+
+/** Whole records of one extent. */
+export interface Bucket extends Fragment {
+  /** Each record's place in the batch, and its number of examples. */
+  readonly places: number[];
+  readonly counts: number[];
+}
+
+/** A record whose examples differ in extent. */
+export interface SplitRecord {
+  readonly place: number;
+  readonly fragments: Fragment[];
+}
+
+const nameOf = ({ lengths, padded }: Extent): string => `${lengths} ${padded}`;
+
+function isMask(values: ArrayLike<number>): boolean {
+  for (let i = 1; i < values.length; i++) if (values[i] !== 0 && values[i] !== 1) return false;
+  return values[0] === 1;
+}
+
+/** Sorts records by the extent at which they are computed. */
+export class Buckets {
+  private readonly lists: number[];
+  private readonly edges: Extent[];
+  private readonly tried = new LRUCache<string, boolean>({ max: 2 ** 14 });
+
+  /**
+   * Without `padding`, every example keeps its lengths. `rehearse` runs the model on a made-up
+   * example of an extent, and throws where it cannot.
+   */
+  constructor(
+    private readonly form: RaggedForm,
+    private readonly padding: Padding | undefined,
+    private readonly rehearse: (extent: Extent) => void,
+  ) {
+    this.lists = listsOf(form);
+    this.edges = bucketEdges(form.maxLength).map((edge) => evenExtent(form, edge, true));
+  }
+
+  /**
+   * Record i has the next `counts[i]` examples, by default one. An example is left out if one of its
+   * lists is empty or the model cannot run at its lengths. So is a record that then has none.
+   */
+  sort(
+    examples: readonly Example[],
+    counts?: ArrayLike<number>,
+  ): { buckets: Bucket[]; split: SplitRecord[] } {
+    const buckets = new Map<string, Bucket>();
+    const split: SplitRecord[] = [];
+    for (let place = 0, start = 0; start < examples.length; place++) {
+      const fragments = this.fragmentsOf(examples.slice(start, (start += counts?.[place] ?? 1)));
+      if (fragments.length > 1) split.push({ place, fragments });
+      if (fragments.length !== 1) continue;
+      const [{ extent, examples: own }] = fragments;
+      const name = nameOf(extent);
+      const bucket = buckets.get(name) ?? { extent, examples: [], places: [], counts: [] };
+      buckets.set(name, bucket);
+      for (const example of own) bucket.examples.push(example);
+      bucket.places.push(place);
+      bucket.counts.push(own.length);
+    }
+    return { buckets: [...buckets.values()], split };
+  }
+
+  private fragmentsOf(record: readonly Example[]): Fragment[] {
+    const fragments = new Map<string, Fragment>();
+    const padded: Example[] = [];
+    let longest = 0;
+    for (const example of record) {
+      const lengths = this.lists.map((column) => lengthOf(this.form, example, column));
+      if (lengths.includes(0)) continue;
+      if (this.mayPad(example)) {
+        padded.push(example);
+        longest = Math.max(longest, ...lengths);
+        continue;
+      }
+      const extent = { lengths, padded: false };
+      const name = nameOf(extent);
+      if (!this.runs(extent)) continue;
+      if (!fragments.get(name)?.examples.push(example))
+        fragments.set(name, { extent, examples: [example] });
+    }
+    // A split record's gradient must be formed in full, which costs more than padding its rows alike.
+    const extent = this.edges.find(({ lengths }) => lengths[0] >= longest) as Extent;
+    return [...(padded.length > 0 ? [{ extent, examples: padded }] : []), ...fragments.values()];
+  }
+
+  private mayPad(example: Example): boolean {
+    const { form, padding } = this;
+    return (
+      padding !== undefined &&
+      padding.tied.every(([a, b]) => lengthOf(form, example, a) === lengthOf(form, example, b)) &&
+      padding.masks.every((column) => isMask(example[column]))
+    );
+  }
+
+  private runs(extent: Extent): boolean {
+    const name = nameOf(extent);
+    let runs = this.tried.get(name);
+    if (runs === undefined) this.tried.set(name, (runs = succeeds(() => this.rehearse(extent))));
+    return runs;
+  }
+}
+
+export function succeeds(attempt: () => unknown): boolean {
+  try {
+    attempt();
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,117 @@
+// Rows of different lengths stay on the host until it is known at what lengths they are computed.
+import * as tf from '@tensorflow/tfjs';
+import type { NumberArray, RowSpec } from './columns';
+import type { Layout, TableReader } from './table';
+
+/** One view of one row: its values in each column. */
+export type Example = readonly NumberArray[];
+
+/** All that is public about examples of different lengths. */
+export interface RaggedForm extends Layout {
+  /** One for each column. None has an axis for views. */
+  readonly specs: readonly RowSpec[];
+  /** A longer list is cut to this many positions. */
+  readonly maxLength: number;
+}
+
+/** How examples become tensors. */
+export interface Extent {
+  /** One for each ragged column. */
+  readonly lengths: readonly number[];
+  /** Whether lists may be shorter. They then end in zeros, and ragged targets have their marks. */
+  readonly padded: boolean;
+}
+
+export function arrayOf(dtype: tf.NumericDataType, length: number): tf.TypedArray {
+  if (dtype === 'float32') return new Float32Array(length);
+  return dtype === 'int32' ? new Int32Array(length) : new Uint8Array(length);
+}
+
+export function copyAs(dtype: tf.NumericDataType, values: NumberArray): tf.TypedArray {
+  const copy = arrayOf(dtype, values.length);
+  copy.set(values);
+  return copy;
+}
+
+export const listsOf = ({ specs }: Pick<RaggedForm, 'specs'>): number[] =>
+  specs.flatMap(({ ragged }, column) => (ragged ? [column] : []));
+
+/** Every ragged column at one length. */
+export function evenExtent(form: RaggedForm, length: number, padded: boolean): Extent {
+  return { lengths: listsOf(form).map(() => length), padded };
+}
+
+/** The columns that mark the real positions of ragged targets come after all the others. */
+export function marksOf({ inputs, targets }: Layout, specs: readonly RowSpec[]): Layout['marks'] {
+  let next = specs.length;
+  return specs.slice(inputs, inputs + targets).map(({ ragged }) => (ragged ? next++ : undefined));
+}
+
+/** The examples of some rows of a table: `views` for each row, in turn. */
+export function examplesOf(
+  { columns, inputs }: TableReader,
+  indices: Int32Array,
+  views: number,
+  maxLength: number,
+): Example[] {
+  const readers = columns.map((reader, column) => {
+    const own = column < inputs ? views : 1;
+    if (reader.ragged) {
+      return (at: number, view: number) => reader.list(indices[at] * own + (view % own), maxLength);
+    }
+    const values = tf.tidy(() => reader.gather(indices).dataSync().slice());
+    const width = tf.util.sizeFromShape(reader.shape) / own;
+    return (at: number, view: number) => {
+      const start = (at * own + (view % own)) * width;
+      return values.subarray(start, start + width);
+    };
+  });
+  return Array.from({ length: indices.length * views }, (_, example) =>
+    readers.map((read) => read(Math.floor(example / views), example % views)),
+  );
+}
+
+export function lengthOf({ specs }: RaggedForm, example: Example, column: number): number {
+  return example[column].length / tf.util.sizeFromShape(specs[column].shape);
+}
+
+/** The loss's arguments for one example, without their leading axis. */
+export function specsAt(form: RaggedForm, { lengths, padded }: Extent): RowSpec[] {
+  let list = 0;
+  const specs = form.specs.map(({ shape, dtype, ragged }) => ({
+    shape: ragged ? [lengths[list++], ...shape] : shape,
+    dtype,
+  }));
+  if (!padded) return specs;
+  form.marks?.forEach((mark, target) => {
+    if (mark === undefined) return;
+    specs[mark] = { shape: [specs[form.inputs + target].shape[0]], dtype: 'float32' };
+  });
+  return specs;
+}
+
+/** New tensors, one for each of `specsAt`, with an entry for each example. */
+export function stack(form: RaggedForm, examples: readonly Example[], extent: Extent): tf.Tensor[] {
+  return specsAt(form, extent).map(({ shape, dtype }, column) => {
+    const width = tf.util.sizeFromShape(shape);
+    const values = arrayOf(dtype, examples.length * width);
+    const marked = form.marks?.indexOf(column) ?? -1;
+    examples.forEach((example, row) => {
+      const start = row * width;
+      if (marked < 0) values.set(example[column], start);
+      else values.fill(1, start, start + lengthOf(form, example, form.inputs + marked));
+    });
+    return tf.tensor(values, [examples.length, ...shape], dtype);
+  });
+}
+
+/** An example whose i-th value in a column is `valueAt(column, i)`. */
+export function madeUpExample(
+  form: RaggedForm,
+  lengths: readonly number[],
+  valueAt: (column: number, i: number) => number,
+): Example {
+  return specsAt(form, { lengths, padded: false }).map(({ shape, dtype }, column) =>
+    arrayOf(dtype, tf.util.sizeFromShape(shape)).map((_, i) => valueAt(column, i)),
+  );
+}
