@@ -9,7 +9,7 @@ import { nodedir } from './node-headers.mjs';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const compiler = process.env.CXX ?? 'g++';
 const requirements = [
-  { header: 'omp.h', name: 'a C++20 compiler with OpenMP', debian: 'g++' },
+  { header: 'span', name: 'a C++20 compiler', debian: 'g++' },
   { header: 'fftw3.h', name: 'FFTW 3', debian: 'libfftw3-dev' },
   { header: 'dnnl.h', name: 'oneDNN', debian: 'libdnnl-dev' },
 ];

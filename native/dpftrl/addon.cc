@@ -6,6 +6,7 @@
 #include "dpftrl/monte_carlo.h"
 #include "dpftrl/strategies.h"
 #include "glue/arguments.h"
+#include "glue/threads.h"
 
 namespace hushgrad::dpftrl {
 namespace {
@@ -158,6 +159,7 @@ Napi::Object Register(Napi::Env env, Napi::Object exports) {
   exports["cholesky"] = Napi::Function::New(env, Factor);
   exports["sampleBallsInBins"] = Napi::Function::New(env, BallsInBins);
   exports["sampleBMinSep"] = Napi::Function::New(env, BMinSep);
+  glue::ExportThreads(exports);
   return exports;
 }
 

@@ -136,23 +136,22 @@ std::vector<double> BinGram(std::span<const double> column, std::span<const doub
   while (length > 1 && std::fabs(column[length - 1]) < 1e-40 * std::fabs(column[0])) --length;
 
   std::vector<double> gram(bins * bins), sums(bins * kTile);
+  const int parts = std::min<size_t>(bins, threads::FreeThreads());
   for (size_t first = 0; first < steps; first += kTile) {
     const size_t end = std::min(steps, first + kTile);
-#pragma omp parallel for schedule(static, 1)
-    for (size_t i = 0; i < bins; ++i) {
+    threads::DealOut(parts, bins, [&](int, size_t i) {
       std::fill_n(&sums[i * kTile], kTile, 0.0);
       for (size_t s = i; s < end; s += bins) {
         const size_t from = std::max(first, s), to = std::min(end, s + length);
         if (from >= to) continue;
         AddScaled(&sums[i * kTile + from - first], 1 / scales[s], &column[from - s], to - from);
       }
-    }
-#pragma omp parallel for schedule(static, 1)
-    for (size_t i = 0; i < bins; ++i) {
+    });
+    threads::DealOut(parts, bins, [&](int, size_t i) {
       for (size_t j = 0; j <= i; ++j) {
         gram[i * bins + j] += Dot(&sums[i * kTile], &sums[j * kTile], end - first);
       }
-    }
+    });
   }
   for (size_t i = 0; i < bins; ++i) {
     for (size_t j = 0; j < i; ++j) gram[j * bins + i] = gram[i * bins + j];

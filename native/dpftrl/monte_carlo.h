@@ -2,8 +2,6 @@
 // position, so neither the thread count nor the way a run is cut into batches can change it.
 #pragma once
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "dpftrl/lanes.h"
+#include "threads/parallel.h"
 
 namespace hushgrad::dpftrl {
 
@@ -36,15 +35,12 @@ struct Batch {
 // Calls visit(block, scratch) on all threads. `scratch` has `rows` rows and is the thread's own.
 template <typename Visit>
 void ForEachBlock(size_t blocks, size_t rows, const Visit& visit) {
-  const size_t threads = std::clamp<size_t>(blocks, 1, omp_get_max_threads());
+  const size_t parts = std::clamp<size_t>(blocks, 1, threads::FreeThreads());
   const size_t size = rows * kLanes;
-  // Allocated here because an exception cannot leave a parallel region.
-  const auto store = std::make_unique_for_overwrite<double[]>(threads * size + 8);
+  const auto store = std::make_unique_for_overwrite<double[]>(parts * size + 8);
   double* aligned = store.get() + (-reinterpret_cast<uintptr_t>(store.get()) % 64) / sizeof(double);
-#pragma omp parallel for num_threads(threads) schedule(guided)
-  for (size_t block = 0; block < blocks; ++block) {
-    visit(block, aligned + omp_get_thread_num() * size);
-  }
+  threads::DealOut(parts, blocks,
+                   [&](int part, size_t block) { visit(block, aligned + part * size); });
 }
 
 // The Gram matrix of the bins, where bin i is the sum of columns i, i + bins, ... of |C|, and

@@ -1,8 +1,9 @@
 // How the mathematics is compiled for each instruction set, and for the GPU.
 #pragma once
 
-// Compiles a function once an instruction set; the loader picks one. It must not throw.
-#if defined(__x86_64__)
+// Compiles a function once an instruction set; the loader picks one. It must not throw. A build
+// for AVX2 or above has been picked for its processor already.
+#if defined(__x86_64__) && !defined(__AVX2__)
 #define HUSHGRAD_VECTORIZED \
   __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "glue/arguments.h"
+#include "glue/threads.h"
 #include "random/box_muller.h"
 #include "random/draws.h"
 
@@ -71,6 +72,7 @@ Napi::Object Register(Napi::Env env, Napi::Object exports) {
   exports["fillUniform"] = Napi::Function::New<FillUniformCall>(env);
   exports["fillGaussian"] = Napi::Function::New<FillGaussianCall>(env);
   exports["boxMuller"] = Napi::Function::New<BoxMullerCall>(env);
+  glue::ExportThreads(exports);
   return exports;
 }
 

@@ -1,12 +1,10 @@
 #include "random/draws.h"
 
-#include <omp.h>
-
 #include <algorithm>
-#include <exception>
 #include <stdexcept>
 
 #include "random/box_muller.h"
+#include "threads/parallel.h"
 
 namespace hushgrad::random {
 namespace {
@@ -27,7 +25,8 @@ void ForEachChunk(const Key& key, Domain domain, uint64_t start, size_t size, Co
   if (start % kBlockWords) throw std::invalid_argument("start must be a multiple of 16");
   if (start + size > kMaxDraws) throw std::invalid_argument("one key yields at most 2^32 values");
   const size_t chunks = (size + kChunk - 1) / kChunk;
-  const auto run = [&](size_t share, size_t shares) {
+  const size_t shares = std::clamp<size_t>(chunks / kChunksPerThread, 1, threads::FreeThreads());
+  threads::InParallel(shares, [&](size_t share) {
     ChaCha20 cipher(key);
     alignas(64) uint32_t words[kChunk];
     for (size_t chunk = chunks * share / shares; chunk < chunks * (share + 1) / shares; ++chunk) {
@@ -36,19 +35,7 @@ void ForEachChunk(const Key& key, Domain domain, uint64_t start, size_t size, Co
       cipher.Read(NonceOf(domain), (start + first) / kBlockWords, {words, count + count % 2});
       convert(cipher, words, first, count);
     }
-  };
-  const int threads = std::min<size_t>(omp_get_max_threads(), chunks / kChunksPerThread);
-  if (threads <= 1) return run(0, 1);
-
-  std::exception_ptr failure;
-#pragma omp parallel num_threads(threads)
-  try {
-    run(omp_get_thread_num(), omp_get_num_threads());
-  } catch (...) {
-#pragma omp critical(hushgrad_random_failure)
-    failure = std::current_exception();
-  }
-  if (failure) std::rethrow_exception(failure);
+  });
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ root=$stage/hushgrad-gpu
 mkdir -p "$root"/node/{bin,lib,include/node} "$(dirname "$archive")"
 
 # The tests compare with TensorFlow.js's plain backend, which clips with the CPU's kernels.
-addons=(build/Release/{accounting,dpftrl,random,lock,cpu_*}.node)
+addons=(build/Release/{accounting,threads,dpftrl,random,lock,cpu_*}.node)
 mapfile -t packages < <(npm query '#jasmine, #jasmine *, #node-addon-api' |
   node -p 'JSON.parse(fs.readFileSync(0)).map(({ location }) => location).join("\n")')
 cp -r --parents package.json LICENSE native test/tfjs/backends/{cuda,conformance} benchmarks/peers/*.py \

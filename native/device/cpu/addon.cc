@@ -2,8 +2,8 @@
 #include <memory>
 
 #include "device/cpu/executor.h"
-#include "device/cpu/parallel.h"
 #include "glue/arguments.h"
+#include "glue/threads.h"
 
 namespace hushgrad::device::cpu {
 namespace {
@@ -58,7 +58,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["run"] = Napi::Function::New(env, RunProgram);
   exports["bytesToCacheLine"] = Napi::Function::New(env, BytesToCacheLine);
   exports["instructionSets"] = InstructionSets(env);
-  exports["threads"] = FreeThreads();
+  glue::ExportThreads(exports);
   return exports;
 }
 

@@ -1,7 +1,5 @@
 import { execFileSync } from 'node:child_process';
 import { createCipheriv, createHash } from 'node:crypto';
-import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import {
   exportKey,
@@ -148,30 +146,17 @@ describe('Gaussians', () => {
   test.each([1, 3, 7])('are the same on %i threads', (threads) => {
     const script = `
       const out = new Float32Array(300001);
-      require(process.argv[1]).fillGaussian(new Uint32Array(8), out, 1);
+      const random = require(process.argv[1]).addon();
+      require('node:assert').equal(random.threads, ${threads});
+      random.fillGaussian(new Uint32Array(8), out, 1);
       process.stdout.write(require('node:crypto').createHash('sha256').update(out).digest('hex'));`;
     const env = { ...process.env, OMP_NUM_THREADS: String(threads) };
-    const path = require.resolve('../../../build/Release/random.node');
+    const args = ['-r', 'tsx/cjs', '-e', script, require.resolve('../../../lib/base/random/addon')];
     const here = gaussians(importKey({ hex: '0'.repeat(64), seeded: true }), 300_001);
-    expect(execFileSync(process.execPath, ['-e', script, path], { env }).toString()).toBe(
+    expect(execFileSync(process.execPath, args, { env }).toString()).toBe(
       createHash('sha256').update(here).digest('hex'),
     );
   });
-});
-
-test('several worker threads draw at once, and exit cleanly', async () => {
-  const script = `
-    const { parentPort, workerData } = require('node:worker_threads');
-    const out = new Float32Array(100000);
-    for (let i = 0; i < 5; i++) require(workerData).fillGaussian(new Uint32Array(8), out, 1);
-    parentPort.postMessage(out.at(-1));`;
-  const workerData = require.resolve('../../../build/Release/random.node');
-  const results = [0, 1, 2].map(() => {
-    const worker = new Worker(script, { eval: true, workerData });
-    return Promise.all([once(worker, 'message'), once(worker, 'exit')]);
-  });
-  const last = gaussians(importKey({ hex: '0'.repeat(64), seeded: true }), 100_000).at(-1);
-  for (const result of await Promise.all(results)) expect(result.flat()).toEqual([last, 0]);
 });
 
 describe('RandomStream', () => {

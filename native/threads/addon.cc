@@ -1,0 +1,28 @@
+// Node-API glue for the pool. lib/base/addon.ts describes this export.
+#include "glue/arguments.h"
+#include "glue/threads.h"
+
+namespace hushgrad::threads {
+namespace {
+
+// pool(size, spin). Node's worker threads share this addon's memory, so the first call of any of
+// them makes the pool, and later ones get the same.
+Napi::Value ProcessPool(const Napi::CallbackInfo& info) {
+  const int size = std::min<int64_t>(glue::Integer(info[0], "size", 1), kMaxThreads);
+  const bool spin = glue::Integer(info[1], "spin", 0, 1);
+  static Pool* const pool = NewPool(size, spin);
+  auto handle = Napi::External<Pool>::New(info.Env(), pool);
+  handle.TypeTag(&glue::kPoolTag);
+  return handle;
+}
+
+Napi::Object Register(Napi::Env env, Napi::Object exports) {
+  exports["pool"] = Napi::Function::New<ProcessPool>(env);
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(threads, Register)
+
+}  // namespace hushgrad::threads
