@@ -1,7 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Clipped } from '../mechanisms/clipping/clipped';
+import { canFuse, takeFusedStep } from '../mechanisms/optimizers';
 import type { TrainableModel } from './models/model';
-import type { Plan } from './plan/plan';
+import { Plan } from './plan/plan';
 
 /** The second half of a step: from the clipped sum to the new weights. */
 export class Update {
@@ -21,13 +22,18 @@ export class Update {
 
   /** Use it inside tf.tidy. */
   apply(clipped: Clipped): void {
-    const { grads } = this.plan.noise.add(clipped);
-    // Regularisers read no data, so they need neither clipping nor noise. The map is changed in
-    // place because the optimizer finds the noise's scale by its identity.
-    for (const [name, penalty] of Object.entries(this.model.penaltyGradients?.() ?? {})) {
-      grads[name] = grads[name].add(penalty);
+    // Regularisers read no data, so they need neither clipping nor noise.
+    const penalties = this.model.penaltyGradients?.();
+    if (canFuse(this.optimizer)) {
+      takeFusedStep(this.optimizer, Plan.noiseOf(this.plan), clipped, penalties);
+    } else {
+      // The map is changed in place because an optimizer finds the noise's scale by its identity.
+      const { grads } = this.plan.noise.add(clipped);
+      for (const [name, penalty] of Object.entries(penalties ?? {})) {
+        grads[name] = grads[name].add(penalty);
+      }
+      this.optimizer.applyGradients(grads as Record<string, tf.Variable>);
     }
-    this.optimizer.applyGradients(grads as Record<string, tf.Variable>);
     this.constrain();
   }
 

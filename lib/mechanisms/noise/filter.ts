@@ -1,15 +1,22 @@
-import * as tf from '@tensorflow/tfjs';
+import { add, mul, sub } from '../../compiler/graph/arithmetic';
+import type { Node } from '../../compiler/graph/node';
 import type { Recurrence } from '../../privacy/strategies';
-
-/** `scale` times the base noise z of `lag` steps ago. A given lag always scales the same z. */
-export type Draw = (lag: number, scale: number) => tf.Tensor;
 
 /** A strategy's recurrence with its coefficients rounded to float32, over one flat vector. */
 export interface Filter {
+  /** It determines all that `next` builds. */
+  readonly signature: string;
+  /** What the base noise z of this step is multiplied by, then that of the step before, and so on. */
+  readonly gains: readonly number[];
+  /** The numbers that `next` is given. */
+  readonly coefficients: readonly number[];
   /** The number of model-sized buffers that are held when `step` begins. */
   bufferCount(step: number): number;
-  /** The step's noise, and the next step's buffers. It leaves `buffers` as they are. */
-  next(step: number, draw: Draw, buffers: tf.Tensor[]): { noise: tf.Tensor; buffers: tf.Tensor[] };
+  /**
+   * The step's noise, from the sum of z times the gains. It is given every buffer, with zeros for
+   * those that are not yet held. The next step's buffers are `fresh`, followed by this one's.
+   */
+  next(drawn: Node, buffers: Node[], coefficients: Node[]): { noise: Node; fresh: Node[] };
   /** The base noise that `next` would turn into `noise`, in float64: the rounded C times it. */
   invert(noise: Float64Array): Float64Array;
 }
@@ -29,12 +36,8 @@ export function roundingFactor(filter: Filter, inverseColumn: Float64Array): num
   return Math.max(1, norm);
 }
 
-/** Frees both operands at once, so that a long sum holds no more than a short one. */
-function addAndFree(sum: tf.Tensor, term: tf.Tensor): tf.Tensor {
-  const total = tf.add(sum, term);
-  sum.dispose();
-  term.dispose();
-  return total;
+function withFeedback(drawn: Node, buffers: Node[], coefficients: Node[]): Node {
+  return buffers.reduce((sum, buffer, i) => add(sum, mul(buffer, coefficients[i])), drawn);
 }
 
 /** Banded C. The buffers are the latest outputs, newest first. */
@@ -42,13 +45,13 @@ function pastOutputs([lead, ...rest]: readonly number[]): Filter {
   const gain = Math.fround(1 / lead);
   const feedback = rest.map((tap) => Math.fround(-tap / lead));
   return {
+    signature: `past outputs ${feedback.length}`,
+    gains: [gain],
+    coefficients: feedback,
     bufferCount: (step) => Math.min(step, feedback.length),
-    next(_, draw, buffers) {
-      const noise = buffers.reduce(
-        (sum, past, j) => addAndFree(sum, tf.mul(past, feedback[j])),
-        draw(0, gain),
-      );
-      return { noise, buffers: [noise, ...buffers].slice(0, feedback.length) };
+    next(drawn, buffers, coefficients) {
+      const noise = withFeedback(drawn, buffers, coefficients);
+      return { noise, fresh: buffers.length > 0 ? [noise] : [] };
     },
     invert: (noise) =>
       noise.map((value, t) => {
@@ -63,14 +66,11 @@ function pastOutputs([lead, ...rest]: readonly number[]): Filter {
 function pastInputs(exactTaps: readonly number[]): Filter {
   const taps = exactTaps.map(Math.fround);
   return {
+    signature: `past inputs ${taps.length}`,
+    gains: taps,
+    coefficients: [],
     bufferCount: () => 0,
-    next(step, draw) {
-      let noise = draw(0, taps[0]);
-      for (let lag = 1; lag <= Math.min(step, taps.length - 1); lag++) {
-        noise = addAndFree(noise, draw(lag, taps[lag]));
-      }
-      return { noise, buffers: [] };
-    },
+    next: (drawn) => ({ noise: drawn, fresh: [] }),
     invert(noise) {
       const inputs = new Float64Array(noise.length);
       noise.forEach((value, t) => {
@@ -90,17 +90,15 @@ function buffered(decays: readonly number[], exactWeights: readonly number[]): F
   const leaks = decays.map((decay) => Math.fround(1 - decay));
   const weights = exactWeights.map(Math.fround);
   return {
+    signature: `buffers ${leaks.length}`,
+    gains: [1],
+    coefficients: [...weights.map((weight) => -weight), ...leaks],
     bufferCount: (step) => (step === 0 ? 0 : leaks.length),
-    next(step, draw, buffers) {
-      const noise = buffers.reduce(
-        (sum, held, i) => addAndFree(sum, tf.mul(held, -weights[i])),
-        draw(0, 1),
-      );
-      const advance = (leak: number, i: number): tf.Tensor =>
-        step === 0
-          ? noise.clone()
-          : tf.tidy(() => tf.add(buffers[i], tf.sub(noise, tf.mul(buffers[i], leak))));
-      return { noise, buffers: leaks.map(advance) };
+    next(drawn, buffers, coefficients) {
+      const noise = withFeedback(drawn, buffers, coefficients);
+      const advance = (buffer: Node, i: number): Node =>
+        add(buffer, sub(noise, mul(buffer, coefficients[buffers.length + i])));
+      return { noise, fresh: buffers.map(advance) };
     },
     invert(noise) {
       const held = new Float64Array(leaks.length);

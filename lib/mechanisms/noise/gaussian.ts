@@ -1,6 +1,9 @@
-import * as tf from '@tensorflow/tfjs';
+import { add } from '../../compiler/graph/arithmetic';
+import type { Node } from '../../compiler/graph/node';
 import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../../tfjs/backends';
+import type { FormulaBuilder } from '../../tfjs/interpreter/formula';
 import type { Clipped } from '../clipping/clipped';
+import { finish, type Sink, type Source, type Streams } from '../finishing';
 import { openState } from '../saved-state';
 import { checkNumber, checkOptions } from '../../base/errors';
 import {
@@ -12,11 +15,18 @@ import {
   purposeKey,
 } from '../../base/random';
 import { allocate, checkAllocation, type NoiseAllocation, roundUp } from './allocation';
-import { blocksOf } from './blocks';
+import { type Blocks, blocksOf } from './blocks';
 import { gaussianTensor } from './gaussian-tensor';
-import { type Noise, type NoiseSettings, type NoiseState, refuseDisposed } from './noise';
-import { type Noised, release } from './noised';
-import { type Share, sumShared } from './share';
+import {
+  type FeedingNoise,
+  type Noise,
+  type NoiseSettings,
+  type NoiseState,
+  refuseDisposed,
+  type SinkFor,
+} from './noise';
+import { collect, type Noised } from './noised';
+import { finishShared, type Share } from './share';
 
 export interface GaussianNoiseOptions extends DrawOptions {
   /** The noise's standard deviation over the clipper's bound. */
@@ -33,7 +43,7 @@ export function gaussianNoise(options: GaussianNoiseOptions): Noise {
 }
 
 /** With a share, `add` takes this process's part of a sum, and releases the whole. */
-export function sharedGaussianNoise(options: GaussianNoiseOptions, share?: Share): Noise {
+export function sharedGaussianNoise(options: GaussianNoiseOptions, share?: Share): FeedingNoise {
   checkOptions('gaussianNoise', options, [
     'noiseMultiplier',
     'allocation',
@@ -51,7 +61,40 @@ export function sharedGaussianNoise(options: GaussianNoiseOptions, share?: Share
 
 const PURPOSE = 'independent noise';
 
-class IndependentNoise implements Noise {
+/** One step's sum plus its noise. */
+class IndependentSource implements Source {
+  readonly signature: string;
+
+  constructor(
+    private readonly sum: Blocks,
+    private readonly stddevs: readonly number[],
+    private readonly stepKey: Key,
+    private readonly draws: DrawSettings,
+  ) {
+    this.signature = `independent ${sum.streams.length} ${draws.generator}`;
+  }
+
+  express(
+    formula: FormulaBuilder<Record<'source', this>>,
+    positions: readonly number[],
+  ): Streams<Node> {
+    return this.sum.streams.map((entries, stream) =>
+      positions.map((position) => {
+        const { size } = entries[position].tensor;
+        // By position, because TensorFlow.js renames the variables of a model that is built again.
+        const index = stream * entries.length + position;
+        const sum = formula.read(size, ({ source }) => source.sum.streams[stream][position].tensor);
+        const noise = formula.temporary(size, ({ source }) => {
+          const stddev = source.stddevs[source.sum.streams[stream][position].block];
+          return gaussianTensor(source.draws, indexKey(source.stepKey, index), [size], stddev);
+        });
+        return add(sum, noise);
+      }),
+    );
+  }
+}
+
+class IndependentNoise implements FeedingNoise {
   readonly #noiseMultiplier: number;
   readonly #allocation?: NoiseAllocation;
   readonly #draws: DrawSettings;
@@ -86,37 +129,27 @@ class IndependentNoise implements Noise {
   }
 
   add(clipped: Clipped): Noised {
+    return this.feed(clipped, collect).release();
+  }
+
+  feed<S extends Sink>(clipped: Clipped, sinkFor: SinkFor<S>): S {
     if (this.#disposed) refuseDisposed();
     const sum = blocksOf(clipped);
     const stddevs = allocate(this.#noiseMultiplier, sum, this.#allocation).map(roundUp);
+    const sink = sinkFor(sum, stddevs);
+    // Counted first, so that a step that fails half way leaves no noise to be used again.
     const stepKey = indexKey(this.#noiseKey, this.#position++);
-    if (this.#share) {
-      const sums = sumShared(this.#share, sum, (noise, pieces) => {
-        for (const { index, block, first, at, length } of pieces) {
-          const values = noise.subarray(at, at + length);
-          fillGaussianFrom(indexKey(stepKey, index), first, values, stddevs[block]);
-        }
-      });
-      return release(sum, sums, stddevs);
+    if (!this.#share) {
+      finish(new IndependentSource(sum, stddevs, stepKey, this.#draws), sink);
+      return sink;
     }
-    // By position, because TensorFlow.js renames the variables of a model that is built again.
-    let drawn = 0;
-    const tensors = tf.tidy(() =>
-      sum.streams.map((entries) =>
-        entries.map(({ tensor, block }) => {
-          const noise = gaussianTensor(
-            this.#draws,
-            indexKey(stepKey, drawn++),
-            tensor.shape,
-            stddevs[block],
-          );
-          const noised = tf.add(tensor, noise);
-          noise.dispose();
-          return noised;
-        }),
-      ),
-    );
-    return release(sum, tensors, stddevs);
+    finishShared(this.#share, sum, sink, (noise, pieces) => {
+      for (const { index, block, first, at, length } of pieces) {
+        const values = noise.subarray(at, at + length);
+        fillGaussianFrom(indexKey(stepKey, index), first, values, stddevs[block]);
+      }
+    });
+    return sink;
   }
 
   state(): NoiseState {

@@ -5,6 +5,7 @@ import type { DpProcess } from '../../privacy/accounting';
 import { type MatrixRun, runOf } from '../../privacy/accounting/dpftrl/run';
 import { checkDrawOptions, type DrawOptions, type DrawSettings } from '../../tfjs/backends';
 import type { Clipped } from '../clipping/clipped';
+import { finish, type Sink } from '../finishing';
 import { openState } from '../saved-state';
 import {
   BudgetExceededError,
@@ -15,13 +16,22 @@ import {
 import { exportKey, indexKey, type Key, keyOrSecret, purposeKey } from '../../base/random';
 import { inverseColumn, inverseRowNorms, outputScales } from '../../privacy/strategies';
 import { allocate, checkAllocation, type NoiseAllocation, roundUp } from './allocation';
-import { type Blocks, blocksOf, type Entry } from './blocks';
-import { type Draw, type Filter, filterOf, roundingFactor } from './filter';
+import { type Blocks, blocksOf } from './blocks';
+import { CorrelatedSource } from './correlated-source';
+import { type Filter, filterOf, roundingFactor } from './filter';
+import { type Draw, FilterStep } from './filter-step';
 import { gaussianSlice } from './gaussian-tensor';
 import { checkSameLayout, copyLayout, isLayout, type Layout, layoutOf, streamSize } from './layout';
-import { type Noise, type NoiseSettings, type NoiseState, refuseDisposed } from './noise';
-import { type Noised, release } from './noised';
-import { type Overlap, overlaps, type Share, sumShared } from './share';
+import {
+  type FeedingNoise,
+  type Noise,
+  type NoiseSettings,
+  type NoiseState,
+  refuseDisposed,
+  type SinkFor,
+} from './noise';
+import { collect, type Noised } from './noised';
+import { finishShared, type Overlap, overlaps, type Share } from './share';
 
 export interface MfGaussianNoiseOptions extends DrawOptions {
   /** The whole-run `dpftrl` process. The multiplier, the horizon and the matrix are its own. */
@@ -38,7 +48,10 @@ export function mfGaussianNoise(options: MfGaussianNoiseOptions): Noise {
 }
 
 /** With a share, `add` releases the sum over all processes, and each holds only its span's buffers. */
-export function sharedMfGaussianNoise(options: MfGaussianNoiseOptions, share?: Share): Noise {
+export function sharedMfGaussianNoise(
+  options: MfGaussianNoiseOptions,
+  share?: Share,
+): FeedingNoise {
   checkOptions('mfGaussianNoise', options, ['process', 'allocation', 'key', 'unsafeDeviceDraws']);
   return new CorrelatedNoise(
     runOf('mfGaussianNoise', options.process),
@@ -52,10 +65,10 @@ export function sharedMfGaussianNoise(options: MfGaussianNoiseOptions, share?: S
 const PURPOSE = 'correlated noise';
 
 /**
- * The recurrence runs on unit noise, in one flat vector over all variables, so its kernel calls do
+ * The recurrence runs on unit noise, in one flat vector over all variables, so its cost does
  * not grow with their number. Second moments are a second stream, with the same C and their own z.
  */
-class CorrelatedNoise implements Noise {
+class CorrelatedNoise implements FeedingNoise {
   readonly #run: MatrixRun;
   readonly #allocation?: NoiseAllocation;
   readonly #settings: NoiseSettings;
@@ -107,34 +120,40 @@ class CorrelatedNoise implements Noise {
   }
 
   add(clipped: Clipped): Noised {
+    return this.feed(clipped, collect).release();
+  }
+
+  feed<S extends Sink>(clipped: Clipped, sinkFor: SinkFor<S>): S {
     const sum = this.#admit(clipped);
     const step = this.#position;
     const multiplier = this.#run.noiseMultiplier * this.#roundingFactor;
     const bases = allocate(multiplier, sum, this.#allocation);
     const scales = bases.map((base) => roundUp(base * this.#outputScales[step]));
-
-    const results = tf.tidy(() => {
-      const filtered = this.#owned(this.#layout ?? layoutOf(sum)).map((own, stream) =>
-        own.length === 0
-          ? { noise: tf.zeros([0]), buffers: [] }
-          : this.#filter.next(step, this.#draw(stream, own), this.#buffers[stream] ?? []),
-      );
-      const noises = filtered.map(({ noise }) => noise);
-      return {
-        buffers: filtered.map(({ buffers }) => buffers),
-        noised: this.#share
-          ? addShared(this.#share, sum, noises, scales)
-          : sum.streams.map((entries, stream) => addFlat(entries, noises[stream], scales)),
-      };
+    const sink = sinkFor(
+      sum,
+      bases.map((base) => base * this.#rowNorms[step]),
+    );
+    const layout = this.#layout ?? layoutOf(sum);
+    const streams = this.#owned(layout).map((own, stream) => {
+      const buffers = this.#buffers[stream] ?? [];
+      return new FilterStep(this.#filter, step, own.length, this.#draw(stream, own), buffers);
     });
 
-    // Nothing changes before this point, so a step that throws leaves the stream intact.
-    this.#hold(results.buffers);
-    this.#layout ??= layoutOf(sum);
+    try {
+      if (this.#share) finishCorrelated(this.#share, sum, sink, streams, scales);
+      else finish(new CorrelatedSource(sum, streams, scales), sink);
+      this.#hold(streams.map((stream) => stream.nextBuffers()));
+    } catch (error) {
+      // The stream is intact, and may go on if none of this step's noise can have been seen.
+      if (!sink.retract) this.dispose();
+      throw error;
+    } finally {
+      for (const stream of streams) stream.dispose();
+    }
+    this.#layout = layout;
     this.#names ??= sum.streams[0].map(({ name }) => name);
     this.#position++;
-    const stddevs = bases.map((base) => base * this.#rowNorms[step]);
-    return release(sum, results.noised, stddevs);
+    return sink;
   }
 
   /** Refuses whatever the process does not price. */
@@ -224,31 +243,19 @@ class CorrelatedNoise implements Noise {
   }
 }
 
-/** Cuts `noise` into the entries' shapes, and adds each part at its block's scale. */
-function addFlat(entries: readonly Entry[], noise: tf.Tensor, scales: number[]): tf.Tensor[] {
-  const factors = scales.map((scale) => tf.scalar(scale));
-  let offset = 0;
-  return entries.map(({ tensor, block }) =>
-    tf.tidy(() => {
-      const part = tf.slice(noise, offset, tensor.size);
-      offset += tensor.size;
-      return tf.add(tensor, tf.mul(tf.reshape(part, tensor.shape), factors[block]));
-    }),
-  );
-}
-
-/** The same over several processes. `noises` holds this one's part of each stream. */
-function addShared(
+/** The sum over several processes. `streams` are this one's part of each. */
+function finishCorrelated(
   share: Share,
   sum: Blocks,
-  noises: tf.Tensor[],
-  scales: number[],
-): tf.Tensor[][] {
-  return sumShared(share, sum, (noise, pieces) => {
+  sink: Sink,
+  streams: readonly FilterStep[],
+  scales: readonly number[],
+): void {
+  finishShared(share, sum, sink, (noise, pieces) => {
     let filled = 0;
-    for (const part of noises) {
-      noise.set(part.dataSync(), filled);
-      filled += part.size;
+    for (const stream of streams) {
+      if (stream.size > 0) noise.set(stream.noise().dataSync(), filled);
+      filled += stream.size;
     }
     for (const { block, at, length } of pieces) {
       const scale = scales[block];

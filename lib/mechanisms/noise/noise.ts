@@ -1,6 +1,8 @@
 import type { Clipped } from '../clipping/clipped';
 import { ConfigurationError } from '../../base/errors';
 import type { ExportedKey } from '../../base/random';
+import type { Sink } from '../finishing';
+import type { Blocks } from './blocks';
 import type { Layout } from './layout';
 import type { Noised } from './noised';
 
@@ -16,6 +18,15 @@ export interface Noise {
   restore(state: NoiseState): void;
   /** Frees any buffers that are kept between steps. Call it when the run ends. */
   dispose(): void;
+}
+
+/** Makes what takes a release. `stddevs` is the deviation of the noise in each of the sum's blocks. */
+export type SinkFor<S extends Sink> = (sum: Blocks, stddevs: readonly number[]) => S;
+
+/** Noise as `train` uses it. */
+export interface FeedingNoise extends Noise {
+  /** Releases one step as `add` does, but into a sink, within one program. */
+  feed<S extends Sink>(clipped: Clipped, sinkFor: SinkFor<S>): S;
 }
 
 export type NoiseSettings = { readonly [name: string]: string | number };

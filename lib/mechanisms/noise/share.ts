@@ -1,4 +1,5 @@
-import type * as tf from '@tensorflow/tfjs';
+import * as tf from '@tensorflow/tfjs';
+import { finish, type Sink, TensorSource } from '../finishing';
 import type { Blocks } from './blocks';
 
 /**
@@ -44,12 +45,13 @@ export interface Piece extends Overlap {
   readonly block: number;
 }
 
-/** The noised sums of each stream. `fill` is given the noise of the span, to write the pieces of. */
-export function sumShared(
+/** Gives `sink` the noised sums. `fill` is given the noise of the span, to write the pieces of. */
+export function finishShared(
   share: Share,
   { streams }: Blocks,
+  sink: Sink,
   fill: (noise: Float32Array, pieces: Piece[]) => void,
-): tf.Tensor[][] {
+): void {
   const entries = streams.flat();
   const tensors = entries.map(({ tensor }) => tensor);
   const pieces = overlaps(
@@ -62,5 +64,10 @@ export function sumShared(
     pieces.filter(({ length }) => length > 0),
   );
   const sums = share.sum(tensors, noise);
-  return streams.map(({ length }) => sums.splice(0, length));
+  const { length } = streams[0];
+  try {
+    finish(new TensorSource(streams.map((_, i) => sums.slice(i * length, (i + 1) * length))), sink);
+  } finally {
+    tf.dispose(sums);
+  }
 }

@@ -1,7 +1,9 @@
-import * as tf from '@tensorflow/tfjs';
+import type * as tf from '@tensorflow/tfjs';
 import { checkChoice, checkNumber, checkOptions, ConfigurationError } from '../../base/errors';
-import type { Noised } from '../noise';
-import { ScheduledOptimizer, type Slot, type Update } from './scheduled';
+import { add, div, map, mul, sub } from '../../compiler/graph/arithmetic';
+import type { Node } from '../../compiler/graph/node';
+import type { Gradients, Operands, Rule, Slot } from './rule';
+import { ScheduledOptimizer } from './scheduled';
 import { checkLearningRate, type LearningRate } from './schedules';
 
 export interface AdamOptions {
@@ -62,9 +64,8 @@ export class Adam extends ScheduledOptimizer {
     return [this.firstMoments, this.secondMoments];
   }
 
-  protected beginStep(rate: number, noised: Noised | undefined): Update {
-    const squares = noised?.secondMoments?.grads;
-    if (squares && Object.values(squares).some((tensor) => tensor.isDisposed)) {
+  protected ruleAt(rate: number, gradients: Gradients): Rule {
+    if (gradients.squares === 'disposed') {
       throw new ConfigurationError(
         'The private second moments of these gradients were disposed. Keep the whole result of noise.add until applyGradients returns.',
       );
@@ -73,46 +74,43 @@ export class Adam extends ScheduledOptimizer {
     const time = this.iterations + 1;
     // Both start-up corrections are folded into two scalars, which saves passes over the tensors.
     const root = Math.sqrt(1 - beta2 ** time);
-    const step = tf.scalar((-rate * root) / (1 - beta1 ** time));
-    const guard = tf.scalar(epsilon * root);
-    const shrink = weightDecay > 0 ? tf.scalar(1 - rate * weightDecay) : undefined;
-    const [average1, average2] = [movingAverage(beta1), movingAverage(beta2)];
-
-    return (variable, gradient, position) => {
-      const first = this.firstMoments[position].variable;
-      const second = this.secondMoments[position].variable;
-      average1(first, gradient);
-      average2(second, squares?.[variable.name] ?? tf.square(gradient));
-
-      const [mean, spread] = this.trackNoise(position, variable.name, noised);
-      let signal: tf.Tensor = second;
-      if (mean > 0) signal = tf.sub(signal, mean);
-      // What is left is often negative, and cannot be told from zero below the noise's own spread.
-      if (spread > 0 || squares) signal = tf.maximum(signal, spread);
-      const change = tf.mul(tf.div(first, tf.add(tf.sqrt(signal), guard)), step);
-      variable.assign(tf.add(shrink ? tf.mul(variable, shrink) : variable, change));
+    this.trackNoise(gradients);
+    return {
+      signature: 'corrected adam',
+      settings: {
+        beta1,
+        beta2,
+        rest1: 1 - beta1,
+        rest2: 1 - beta2,
+        step: (-rate * root) / (1 - beta1 ** time),
+        guard: epsilon * root,
+        shrink: 1 - rate * weightDecay,
+        mean: this.noiseMeans,
+        spread: this.noiseVariances.map(Math.sqrt),
+      },
+      slots: this.slots,
+      next: correctedStep,
     };
   }
 
   /**
-   * The mean and the standard deviation of the noise's part in a second moment. Noise of deviation
-   * s gives a squared gradient the mean s² and the variance 2s⁴; a private second moment is
-   * unbiased, and has the variance of its own noise.
+   * Follows the noise's part in each second moment. Noise of deviation s gives a squared gradient
+   * the mean s² and the variance 2s⁴; a private second moment is unbiased, and has the variance of
+   * its own noise.
    */
-  private trackNoise(position: number, name: string, noised?: Noised): [number, number] {
+  private trackNoise({ variables, has, squares, stddev }: Gradients): void {
     const { beta2, noiseCorrection } = this.config;
-    let [mean, variance] = [0, 0];
-    if (noised?.secondMoments) {
-      variance = (noised.secondMoments.stddevs[name] ?? 0) ** 2;
-    } else if (noised && noiseCorrection) {
-      mean = (noised.stddevs[name] ?? 0) ** 2;
-      variance = 2 * mean ** 2;
-    }
     const { noiseMeans: means, noiseVariances: variances } = this;
-    for (const values of [means, variances]) while (values.length <= position) values.push(0);
-    means[position] = beta2 * means[position] + (1 - beta2) * mean;
-    variances[position] = beta2 ** 2 * variances[position] + (1 - beta2) ** 2 * variance;
-    return [means[position], Math.sqrt(variances[position])];
+    for (let position = 0; position < variables.length; position++) {
+      if (!has(position)) continue;
+      const power = stddev(position) ** 2;
+      const mean = noiseCorrection && !squares ? power : 0;
+      const variance = squares ? power : 2 * mean ** 2;
+      while (means.length <= position) means.push(0);
+      while (variances.length <= position) variances.push(0);
+      means[position] = beta2 * means[position] + (1 - beta2) * mean;
+      variances[position] = beta2 ** 2 * variances[position] + (1 - beta2) ** 2 * variance;
+    }
   }
 
   getConfig(): tf.serialization.ConfigDict {
@@ -120,7 +118,18 @@ export class Adam extends ScheduledOptimizer {
   }
 }
 
-function movingAverage(beta: number): (average: tf.Variable, value: tf.Tensor) => void {
-  const [kept, added] = [tf.scalar(beta), tf.scalar(1 - beta)];
-  return (average, value) => average.assign(tf.add(tf.mul(average, kept), tf.mul(value, added)));
+/** Adam's two moving averages after a step. Each `rest` is 1 less its `beta`. */
+export function movedMoments({ gradient, slots, setting }: Operands, square?: Node): Node[] {
+  return [gradient, square ?? map('square', gradient)].map((value, i) =>
+    add(mul(slots[i], setting(`beta${i + 1}`)), mul(value, setting(`rest${i + 1}`))),
+  );
+}
+
+function correctedStep(operands: Operands): Node[] {
+  const { weight, square, setting } = operands;
+  const [first, second] = movedMoments(operands, square);
+  // What is left is often negative, and cannot be told from zero below the noise's own spread.
+  const signal = map('maximum', sub(second, setting('mean')), setting('spread'));
+  const change = mul(div(first, add(map('sqrt', signal), setting('guard'))), setting('step'));
+  return [add(mul(weight, setting('shrink')), change), first, second];
 }

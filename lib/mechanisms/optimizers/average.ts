@@ -6,6 +6,9 @@ import {
   describe,
   FormatError,
 } from '../../base/errors';
+import { add, mul, sub } from '../../compiler/graph/arithmetic';
+import { finish, TensorSource } from '../finishing';
+import { type Rule, RuleSink } from './rule';
 import { isStoredTensor, loadTensor, type StoredTensor, storeTensor } from './stored-tensor';
 
 export interface WeightAverageOptions {
@@ -55,6 +58,10 @@ export function weightAverage(options: WeightAverageOptions): WeightAverage {
   return new RunningAverage([...variables], checkNumber('decay', decay, { min: 0, max: 1 }));
 }
 
+const approach: Rule['next'] = ({ weight: average, gradient: value, setting }) => [
+  add(average, mul(sub(value, average), setting('share'))),
+];
+
 class RunningAverage implements WeightAverage {
   readonly #variables: tf.Variable[];
   readonly #decay: number;
@@ -76,13 +83,14 @@ class RunningAverage implements WeightAverage {
   }
 
   update(): void {
+    const averages = this.#live;
+    if (this.#variables.some(({ isDisposed }) => isDisposed)) {
+      throw new ConfigurationError('A variable of this weight average has been disposed.');
+    }
     this.#totalWeight = this.#decay * this.#totalWeight + 1;
-    this.#live.forEach((average, position) =>
-      tf.tidy(() => {
-        const gap = tf.sub(this.#variables[position], average);
-        average.assign(tf.add(average, tf.mul(gap, 1 / this.#totalWeight)));
-      }),
-    );
+    const settings = { share: 1 / this.#totalWeight };
+    const rule = { signature: 'average', settings, slots: [], next: approach };
+    finish(new TensorSource([this.#variables]), new RuleSink(rule, averages));
   }
 
   apply(): void {

@@ -12,6 +12,7 @@ export {
   type OptimizerDescription,
   workloadOf,
 } from './description';
+export { canFuse, takeFusedStep } from './fused';
 export { checkLearns, checkNotDisposed, checkStaysFinite } from './readiness';
 export {
   cosine,

@@ -1,18 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe } from '../../base/errors';
-import { type Noised, releaseOf } from '../noise';
+import { finish, TensorSource } from '../finishing';
+import { releaseOf } from '../noise';
+import { addSlots, type Gradients, type Rule, RuleSink, type Slot } from './rule';
 import { type LearningRate, rateAt } from './schedules';
 
-/** A tensor that an optimizer keeps for one variable, in the form that TensorFlow.js's own use. */
-export interface Slot {
-  originalName: string;
-  variable: tf.Variable;
-}
-
 type NamedTensor = { name: string; tensor: tf.Tensor };
-
-/** Updates the variable at `position`, within a tidy of its own. */
-export type Update = (variable: tf.Variable, gradient: tf.Tensor, position: number) => void;
 
 /** What hushgrad's optimizers share: a schedule, and state that is kept by position and checked. */
 export abstract class ScheduledOptimizer extends tf.Optimizer {
@@ -31,11 +24,22 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
   /** Each kind of slot, with one a variable once a step has been taken. */
   protected abstract get slots(): Slot[][];
 
-  /** Makes what a step's variables share. `noised` is there if the gradients came from our noise. */
-  protected abstract beginStep(rate: number, noised: Noised | undefined): Update;
+  /** The rule of the step that is about to be taken. */
+  protected abstract ruleAt(rate: number, gradients: Gradients): Rule;
+
+  /** Checks and readies a step, for the caller to take and to count. */
+  static beginStep(optimizer: ScheduledOptimizer, gradients: Gradients): Rule {
+    optimizer.#checkLive();
+    const { variables } = gradients;
+    optimizer.#checkOrder(variables);
+    const rule = optimizer.ruleAt(rateAt(optimizer.learningRate, optimizer.iterations), gradients);
+    optimizer.names ??= variables.map(({ name }) => name);
+    for (const slots of rule.slots) addSlots(slots, variables, '');
+    return rule;
+  }
 
   override applyGradients(gradients: tf.NamedTensorMap | NamedTensor[]): void {
-    if (this.#disposed) throw new ConfigurationError('This optimizer has been disposed.');
+    this.#checkLive();
     if (typeof gradients !== 'object' || gradients === null) {
       throw new ConfigurationError(
         `applyGradients needs a map from variable name to gradient, got ${describe(gradients)}.`,
@@ -46,23 +50,32 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
       : Object.keys(gradients).map((name) => ({ name, tensor: gradients[name] }));
     // Everything is checked first, so that a refused step changes nothing.
     const variables = list.map(variableOf);
-    this.#checkOrder(variables);
-    tf.tidy(() => {
-      const update = this.beginStep(
-        rateAt(this.learningRate, this.iterations),
-        releaseOf(gradients),
-      );
-      this.#makeSlots(variables);
-      list.forEach(({ tensor }, position) => {
-        // minimize() passes no tensor for a variable that the loss does not depend on.
-        if (tensor != null) tf.tidy(() => update(variables[position], tensor, position));
-      });
+    const noised = releaseOf(gradients);
+    const stddevs = (noised?.secondMoments ?? noised)?.stddevs;
+    const squares =
+      noised?.secondMoments && list.map(({ name }) => noised.secondMoments!.grads[name]);
+    // minimize() passes no tensor for a variable that the loss does not depend on.
+    const tensors = list.map(({ tensor }) => tensor);
+    const rule = ScheduledOptimizer.beginStep(this, {
+      variables,
+      has: (position) => tensors[position] != null,
+      squares: squares && (squares.some((tensor) => tensor?.isDisposed) ? 'disposed' : 'given'),
+      stddev: (position) => stddevs?.[variables[position].name] ?? 0,
     });
+    const sink = new RuleSink(rule, variables);
+    const update = (floats: tf.Tensor[]): void =>
+      finish(new TensorSource(squares ? [floats, squares] : [floats]), sink);
+    if (tensors.every((tensor) => !tensor || tensor.dtype === 'float32')) update(tensors);
+    else tf.tidy(() => update(tensors.map((tensor) => tensor && tf.cast(tensor, 'float32'))));
     this.incrementIterations();
   }
 
+  #checkLive(): void {
+    if (this.#disposed) throw new ConfigurationError('This optimizer has been disposed.');
+  }
+
   /** Another order would apply one variable's momentum to another. */
-  #checkOrder(variables: tf.Variable[]): void {
+  #checkOrder(variables: readonly tf.Variable[]): void {
     const [slots] = this.slots;
     if (!slots?.length) return;
     const fits = ({ name, shape }: tf.Variable, position: number): boolean =>
@@ -72,18 +85,6 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
       throw new ConfigurationError(
         `This optimizer holds state for ${describe(slots.map((slot) => slot.originalName))}, but got gradients for ${describe(variables.map(({ name }) => name))}. Pass the same variables in the same order at every step, and use one optimizer a model.`,
       );
-    }
-  }
-
-  #makeSlots(variables: tf.Variable[]): void {
-    this.names ??= variables.map(({ name }) => name);
-    for (const slots of this.slots) {
-      for (const variable of variables.slice(slots.length)) {
-        slots.push({
-          originalName: variable.name,
-          variable: tf.zerosLike(variable).variable(false),
-        });
-      }
     }
   }
 
@@ -105,6 +106,11 @@ function variableOf({ name, tensor }: NamedTensor): tf.Variable {
   if (!(variable instanceof tf.Variable)) {
     throw new ConfigurationError(
       `There is no variable named ${describe(name)}. applyGradients needs a map from variable name to gradient, such as noise.add(clipped).grads.`,
+    );
+  }
+  if (tensor != null && variable.dtype !== 'float32') {
+    throw new ConfigurationError(
+      `Only a float32 variable can be trained, but ${describe(name)} is ${variable.dtype}. Leave it out of the gradients.`,
     );
   }
   const usable = tensor instanceof tf.Tensor && !tensor.isDisposed;

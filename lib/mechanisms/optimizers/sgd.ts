@@ -1,6 +1,8 @@
-import * as tf from '@tensorflow/tfjs';
+import type * as tf from '@tensorflow/tfjs';
 import { checkChoice, checkNumber, checkOptions } from '../../base/errors';
-import { ScheduledOptimizer, type Slot, type Update } from './scheduled';
+import { add, mul } from '../../compiler/graph/arithmetic';
+import type { Rule, Slot } from './rule';
+import { ScheduledOptimizer } from './scheduled';
 import { checkLearningRate, type LearningRate } from './schedules';
 
 export interface SgdOptions {
@@ -15,6 +17,33 @@ export interface SgdOptions {
 /** Gradient descent, as `tf.train.momentum`, with a learning rate that may follow a schedule. */
 export function sgd(options: SgdOptions): tf.Optimizer {
   return new Sgd(options);
+}
+
+/** `step` is minus the learning rate. */
+export function descentRule(step: number | tf.Tensor): Rule {
+  return { signature: 'descent', settings: { step }, slots: [], next: descend };
+}
+
+const descend: Rule['next'] = ({ weight, gradient, setting }) => [
+  add(mul(setting('step'), gradient), weight),
+];
+
+export function momentumRule(
+  step: number | tf.Tensor,
+  momentum: number | tf.Tensor,
+  nesterov: boolean,
+  velocities: Slot[],
+): Rule {
+  return {
+    signature: nesterov ? 'nesterov' : 'momentum',
+    settings: { step, momentum },
+    slots: [velocities],
+    next({ weight, gradient, slots: [before], setting }) {
+      const velocity = add(mul(setting('momentum'), before), gradient);
+      const direction = nesterov ? add(mul(setting('momentum'), velocity), gradient) : velocity;
+      return [add(mul(setting('step'), direction), weight), velocity];
+    },
+  };
 }
 
 export class Sgd extends ScheduledOptimizer {
@@ -35,18 +64,9 @@ export class Sgd extends ScheduledOptimizer {
     return this.momentum > 0 ? [this.velocities] : [];
   }
 
-  protected beginStep(rate: number): Update {
-    const step = tf.scalar(-rate);
-    if (this.momentum === 0) {
-      return (variable, gradient) => variable.assign(tf.add(tf.mul(step, gradient), variable));
-    }
-    const momentum = tf.scalar(this.momentum);
-    return (variable, gradient, position) => {
-      const velocity = this.velocities[position].variable;
-      velocity.assign(tf.add(tf.mul(momentum, velocity), gradient));
-      const direction = this.nesterov ? tf.add(tf.mul(momentum, velocity), gradient) : velocity;
-      variable.assign(tf.add(tf.mul(step, direction), variable));
-    };
+  protected ruleAt(rate: number): Rule {
+    const { momentum, nesterov, velocities } = this;
+    return momentum > 0 ? momentumRule(-rate, momentum, nesterov, velocities) : descentRule(-rate);
   }
 
   getConfig(): tf.serialization.ConfigDict {

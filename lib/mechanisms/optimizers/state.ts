@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe, FormatError } from '../../base/errors';
 import { Adam } from './adam';
 import { describeOptimizer, type OptimizerDescription } from './description';
-import type { Slot } from './scheduled';
+import type { Slot } from './rule';
 import { Sgd } from './sgd';
 import { isStoredTensor, loadTensor, type StoredTensor, storeTensor } from './stored-tensor';
 

@@ -1,5 +1,6 @@
 import { BudgetExceededError, ConfigurationError } from '../../base/errors';
-import type { Noise } from '../../mechanisms/noise';
+import type { FeedingNoise } from '../../mechanisms/noise/noise';
+import { collect } from '../../mechanisms/noise/noised';
 import type { Sampler } from '../../mechanisms/sampling';
 
 /** `sampler`, ending after `steps` batches even where its process has a longer horizon. */
@@ -31,13 +32,14 @@ function refuseRepeat(what: string): never {
 }
 
 /** `noise`, refusing any release that the plan did not pay for. */
-export function limitNoise(noise: Noise, sampler: Sampler, adaptive: boolean): Noise {
+export function limitNoise(noise: FeedingNoise, sampler: Sampler, adaptive: boolean): FeedingNoise {
   const { steps } = sampler;
-  return {
+  const limited: FeedingNoise = {
     get position() {
       return noise.position;
     },
-    add(clipped) {
+    add: (clipped) => limited.feed(clipped, collect).release(),
+    feed(clipped, sinkFor) {
       if (noise.position >= steps) {
         throw new BudgetExceededError(`The plan covers ${steps} steps, and all have been taken.`);
       }
@@ -56,12 +58,13 @@ export function limitNoise(noise: Noise, sampler: Sampler, adaptive: boolean): N
       if (sampler.position > 0 && noise.position >= sampler.position) {
         refuseRepeat('Every batch that the sampler has given has been released.');
       }
-      const noised = noise.add(clipped);
+      const sink = noise.feed(clipped, sinkFor);
       for (const { dataId } of sums) released.add(dataId);
-      return noised;
+      return sink;
     },
     state: () => noise.state(),
     restore: (state) => noise.restore(state),
     dispose: () => noise.dispose(),
   };
+  return limited;
 }

@@ -8,6 +8,7 @@ import { ConfigurationError, checkInteger, checkOptions } from '../../base/error
 import type { Noise } from '../../mechanisms/noise';
 import { sharedGaussianNoise } from '../../mechanisms/noise/gaussian';
 import { sharedMfGaussianNoise } from '../../mechanisms/noise/mf-gaussian';
+import type { FeedingNoise } from '../../mechanisms/noise/noise';
 import { checkOptimizer, workloadOf } from '../../mechanisms/optimizers';
 import { type Key, keyOrSecret, purposeKey } from '../../base/random';
 import * as samplers from '../../mechanisms/sampling';
@@ -118,6 +119,7 @@ export class Plan {
   /** Its `add` makes one batch's clipped sum private. It refuses a step past the plan. */
   readonly noise: Noise;
 
+  readonly #noise: FeedingNoise;
   readonly #privacy: CheckedPrivacy;
   readonly #key: Key;
   readonly #pool?: CountPool;
@@ -127,6 +129,11 @@ export class Plan {
   /** @internal */
   static datasetSizeOf(plan: Plan): number {
     return plan.#datasetSize;
+  }
+
+  /** @internal */
+  static noiseOf(plan: Plan): FeedingNoise {
+    return plan.#noise;
   }
 
   /** @internal */
@@ -162,7 +169,8 @@ export class Plan {
       samplerOf(pricing, process, { datasetSize: records, key: samplerKey }, { unsafeDeviceDraws }),
       steps,
     );
-    this.noise = limitNoise(noise, this.sampler, privacy.clipping.kind === 'adaptive');
+    this.#noise = limitNoise(noise, this.sampler, privacy.clipping.kind === 'adaptive');
+    this.noise = this.#noise;
     this.#privacy = privacy;
     this.#datasetSize = datasetSize;
     this.#key = ownKey;

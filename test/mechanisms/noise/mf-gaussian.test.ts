@@ -13,6 +13,7 @@ import { runOf } from '../../../lib/privacy/accounting/dpftrl/run';
 import { BudgetExceededError, ConfigurationError, FormatError } from '../../../lib/base/errors';
 import { mfGaussianNoise, type NoiseState } from '../../../lib/mechanisms/noise';
 import { filterOf, roundingFactor } from '../../../lib/mechanisms/noise/filter';
+import { FilterStep } from '../../../lib/mechanisms/noise/filter-step';
 import { fillGaussian, indexKey, key, purposeKey } from '../../../lib/base/random';
 import {
   bufferCount,
@@ -188,13 +189,11 @@ describe('filters', () => {
     const filter = filterOf(recurrence);
     let buffers: tf.Tensor[] = [];
     return range(length).map((step) => {
-      const next = filter.next(
-        step,
-        (lag, scale) => tf.tensor1d([step === lag ? scale : 0]),
-        buffers,
-      );
-      buffers = next.buffers;
-      return next.noise.dataSync()[0];
+      const draw = (lag: number, scale: number) => tf.tensor1d([step === lag ? scale : 0]);
+      const next = new FilterStep(filter, step, 1, draw, buffers);
+      const [noise] = next.noise().dataSync();
+      buffers = next.nextBuffers();
+      return noise;
     });
   }
 
