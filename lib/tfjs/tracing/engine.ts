@@ -1,15 +1,25 @@
-/** Every use that tracing makes of the internals of TensorFlow.js's engine. */
+/** The hooks into TensorFlow.js's engine, through which a trace sees and answers what a function does. */
 import * as tf from '@tensorflow/tfjs';
-import type { KernelCall } from '../../compiler/graph/node';
+import type { KernelCall, Spec } from '../../compiler/graph/node';
 import type { TapeNode, TapeState } from '../backends/tape';
 import { gradientOf } from './gradients';
+import { reductionGradient } from './reduction-gradients';
 import { replace } from './replace';
+
+export type KernelResult = tf.Tensor | tf.Tensor[];
 
 /** What a function does to the engine while it is watched. An observer objects by throwing. */
 export interface Observer {
-  kernel(call: KernelCall, inputs: tf.Tensor[], outputs: tf.Tensor[]): void;
-  /** `tf.dropout` drew these values, uniform on [0, 1). */
-  dropoutDraw(values: tf.Tensor): void;
+  /** Gives the result of a call. `run` calls the real kernel, on any tensors in the inputs' places. */
+  kernel(
+    call: KernelCall,
+    inputs: tf.Tensor[],
+    run: (inputs: tf.Tensor[]) => KernelResult,
+  ): KernelResult;
+  /** May give a tensor to stand for one that is about to be made from these values. */
+  fromHost(values: unknown, spec: Spec): tf.Tensor | undefined;
+  /** Stands for the values, uniform on [0, 1), that `tf.dropout` would draw. */
+  dropoutDraw(shape: number[]): tf.Tensor;
   read(dataId: object): void;
   assign(variable: tf.Variable): void;
   createVariable(): void;
@@ -17,15 +27,23 @@ export interface Observer {
   operation(): () => void;
 }
 
+type Inputs = tf.NamedTensorMap | tf.Tensor[];
+
 interface Engine {
   state: TapeState & { scopeStack: { name: string }[] };
-  runKernel(
+  runKernel(name: string, inputs: Inputs, attrs?: tf.NamedAttrMap): KernelResult;
+  isTapeOn(): boolean;
+  getTensorsForGradient(name: string, inputs: Inputs, outputs: tf.Tensor[]): tf.Tensor[];
+  saveTensorsForBackwardMode(tensors: tf.Tensor[]): tf.Tensor[];
+  addTapeNode(
     name: string,
-    inputs: tf.NamedTensorMap | tf.Tensor[],
+    inputs: Inputs,
+    outputs: tf.Tensor[],
+    gradient: unknown,
+    saved: tf.Tensor[],
     attrs?: tf.NamedAttrMap,
-  ): tf.Tensor | tf.Tensor[];
-  addTapeNode(...args: unknown[]): void;
-  endScope(result: unknown): void;
+  ): void;
+  makeTensor(values: unknown, shape: number[], dtype?: tf.DataType, backend?: unknown): tf.Tensor;
   makeVariable(...args: unknown[]): tf.Variable;
   read(dataId: object): Promise<unknown>;
   readSync(dataId: object): tf.TypedArray;
@@ -35,65 +53,109 @@ const engine = (): Engine => tf.engine() as unknown as Engine;
 
 /** A trace may start inside another; only the innermost one sees what happens. */
 const observers: Observer[] = [];
+/** Whether operations now run for real, as those inside a kernel do. */
+let unseen = false;
+
+function offTape<T>(fn: () => T): T {
+  const { state } = engine();
+  state.kernelDepth++;
+  try {
+    return fn();
+  } finally {
+    state.kernelDepth--;
+  }
+}
+
+/** Runs `fn` on real values, out of sight of the observer and the tape. */
+export function unwatched<T>(fn: () => T): T {
+  const before = unseen;
+  unseen = true;
+  try {
+    return offTape(fn);
+  } finally {
+    unseen = before;
+  }
+}
+
+/** What the engine does with a kernel's call under a gradient. The observer sees the saved clones. */
+function tape(name: string, inputs: Inputs, result: KernelResult, attrs?: tf.NamedAttrMap): void {
+  const target = engine();
+  const outputs = Array.isArray(result) ? result : [result];
+  const needed = target.getTensorsForGradient(name, inputs, outputs);
+  const saved = offTape(() => target.saveTensorsForBackwardMode(needed));
+  target.addTapeNode(name, inputs, outputs, null, saved, attrs);
+}
+
+function isDropoutDrawing(): boolean {
+  const { scopeStack } = engine().state;
+  return (
+    !unseen &&
+    scopeStack.at(-1)?.name === 'randomUniform__op' &&
+    scopeStack.at(-2)?.name === 'dropout__op'
+  );
+}
+
+/** tf.dropout draws one value for each place in a buffer's array, so it is given an array of none. */
+function skipDropoutDraws(): () => void {
+  const { prototype } = tf.TensorBuffer;
+  Object.defineProperty(prototype, 'values', {
+    configurable: true,
+    set(this: object, values: unknown) {
+      const value = isDropoutDrawing() ? [] : values;
+      const ordinary = { writable: true, enumerable: true, configurable: true };
+      Object.defineProperty(this, 'values', { value, ...ordinary });
+    },
+  });
+  return () => Reflect.deleteProperty(prototype, 'values');
+}
 
 function installHooks(): (() => void)[] {
   const target = engine();
   const top = (): Observer => observers[observers.length - 1];
-  let inKernel = false;
-  // Before a kernel call returns, the engine clones what the backward pass will need.
-  let clones: [source: tf.Tensor, clone: tf.Tensor][] = [];
 
   const hookRead = (name: 'read' | 'readSync'): (() => void) =>
     replace(target, name, (original) => (dataId: object) => {
-      if (!inKernel) top().read(dataId);
+      if (!unseen) top().read(dataId);
       return Reflect.apply(original, target, [dataId]);
     });
 
   return [
     replace(target, 'runKernel', (original) => (name, inputs, attrs) => {
-      if (inKernel) {
-        const result = original.call(target, name, inputs, attrs);
-        if (name === 'Identity')
-          clones.push([(inputs as tf.NamedTensorMap).x, result as tf.Tensor]);
-        return result;
-      }
-      let outputs;
-      try {
-        clones = [];
-        inKernel = true;
-        outputs = original.call(target, name, inputs, attrs);
-      } finally {
-        inKernel = false;
-      }
-      const given = Object.entries(inputs).filter(([, tensor]) => tensor);
-      const inputNames = Array.isArray(inputs) ? undefined : given.map(([key]) => key);
-      top().kernel(
-        { name, attrs, inputNames },
-        given.map(([, tensor]) => tensor),
-        [outputs].flat(),
-      );
-      for (const [source, clone] of clones.filter(([, clone]) => clone.kept)) {
-        top().kernel({ name: 'Identity', attrs: undefined, inputNames: ['x'] }, [source], [clone]);
-      }
-      return outputs;
+      if (unseen) return original.call(target, name, inputs, attrs);
+      const named = inputs as tf.NamedTensorMap;
+      const keys = Object.keys(inputs).filter((key) => named[key]);
+      const inputNames = Array.isArray(inputs) ? undefined : keys;
+      const run = (tensors: tf.Tensor[]): KernelResult => {
+        const given = inputNames
+          ? { ...named, ...Object.fromEntries(keys.map((key, i) => [key, tensors[i]])) }
+          : tensors;
+        return unwatched(() => original.call(target, name, given, attrs));
+      };
+      const tensors = keys.map((key) => named[key]);
+      const result = top().kernel({ name, attrs, inputNames }, tensors, run);
+      if (target.isTapeOn()) tape(name, inputs, result, attrs);
+      return result;
     }),
     replace(target, 'addTapeNode', (original) => (...args) => {
       original.apply(target, args);
       const node = target.state.activeTape?.at(-1) as TapeNode;
+      node.gradient = reductionGradient(node, args[5]) ?? node.gradient;
       const gradient = gradientOf(node);
       const announce = top().operation();
       node.gradient = (dys) => {
         announce();
         if (!gradient) throw new Error(`TensorFlow.js has no gradient for ${node.kernelName}`);
-        return gradient(dys);
+        // The engine would make real zeros for an output that the result does not depend on.
+        return gradient(dys.map((dy, i) => dy ?? tf.zerosLike(node.outputs[i])));
       };
     }),
-    replace(target, 'endScope', (original) => (result) => {
-      const [outer, inner] = target.state.scopeStack.slice(-2).map(({ name }) => name);
-      if (result && outer === 'dropout__op' && inner === 'randomUniform__op')
-        top().dropoutDraw(result as tf.Tensor);
-      original.call(target, result);
+    replace(target, 'makeTensor', (original) => (values, shape, dtype, backend) => {
+      if (isDropoutDrawing()) return top().dropoutDraw(shape);
+      const spec = { shape, dtype: dtype ?? 'float32' };
+      const standIn = unseen ? undefined : top().fromHost(values, spec);
+      return standIn ?? original.call(target, values, shape, dtype, backend);
     }),
+    skipDropoutDraws(),
     replace(target, 'makeVariable', (original) => (...args) => {
       top().createVariable();
       return original.apply(target, args);
@@ -109,13 +171,22 @@ function installHooks(): (() => void)[] {
   ];
 }
 
-/** Runs `fn` with `observer` watching. */
+/** Runs `fn` with `observer` watching. Nothing that it does joins the tape of a gradient around it. */
 export function watch<T>(observer: Observer, fn: () => T): T {
+  const { state } = engine();
+  const { activeTape, gradientDepth, kernelDepth } = state;
+  const before = unseen;
   const undo = observers.length === 0 ? installHooks() : [];
   observers.push(observer);
+  Object.assign(state, { activeTape: null, gradientDepth: 0, kernelDepth: 0 });
+  unseen = false;
   try {
     return fn();
   } finally {
+    // The engine frees what a tape saved only after a backward pass that succeeds.
+    tf.dispose(state.activeTape?.flatMap((node) => node.saved));
+    unseen = before;
+    Object.assign(state, { activeTape, gradientDepth, kernelDepth });
     observers.pop();
     for (const restore of undo) restore();
   }
@@ -130,22 +201,15 @@ export function isWatched(): boolean {
   return observers.length > 0 || engine().state.gradientDepth > 0;
 }
 
-/** Like tf.variableGrads, but with the gradients in order, and undefined where there is none. */
+/**
+ * For a traced function: like tf.variableGrads, but with the gradients in order, and undefined where
+ * there is none.
+ */
 export function gradients(
   loss: () => tf.Tensor,
   variables: readonly tf.Variable[],
 ): { value: tf.Tensor; grads: (tf.Tensor | undefined)[] } {
-  try {
-    return tf.engine().gradients(loss, [...variables], undefined, true);
-  } catch (error) {
-    // The engine frees what its tape saved only after a backward pass that succeeds.
-    const { state } = engine();
-    if (state.gradientDepth === 0) {
-      tf.dispose(state.activeTape?.flatMap((node) => node.saved));
-      state.activeTape = null;
-    }
-    throw error;
-  }
+  return tf.engine().gradients(loss, [...variables], undefined, true);
 }
 
 export function isVariableData(dataId: object): boolean {

@@ -1,12 +1,14 @@
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
 import { fill } from '../../compiler/graph/layout';
-import { isUserKernel } from '../backends/user-kernels';
-import { lower } from '../lowering';
-import { constant, input, isNumeric, sameShape } from '../../compiler/graph/node';
+import { constant, input, isNumeric, sizeOf } from '../../compiler/graph/node';
 import type { KernelCall, Node, Spec } from '../../compiler/graph/node';
-import { isVariableData } from './engine';
-import type { Observer } from './engine';
+import { isUserKernel } from '../backends/user-kernels';
+import { hasLowering, lower } from '../lowering';
+import { DeferredStore, isDeferred } from './deferred';
+import { isVariableData, unwatched } from './engine';
+import type { KernelResult, Observer } from './engine';
+import { Rehearsal, isUniform, zerosOf } from './rehearsal';
 
 export type Distribution = 'uniform' | 'gaussian';
 
@@ -15,13 +17,41 @@ const SHAPE_FROM_VALUES =
   /^(Unique|NonMaxSuppression|Sparse(?!ToDense)|Ragged|String(NGrams|Split))/;
 /** Kernels that make a tensor from attributes alone. Their outputs are read as constants. */
 const SOURCES = new Set(['Fill', 'Range', 'LinSpace']);
+/** A tensor from the host with fewer values is not worth standing in for. */
+const LEAST_DEFERRED = 1024;
 
-/** Tensors that stand in for an example or follow from one, in any trace, and the ids of their data. */
-const placeholders = new WeakSet<object>();
+/** What values follow from. Each may also follow from those before it. */
+const [CONSTANTS, VARIABLES, EXAMPLE] = [0, 1, 2];
+/** By the id of the data, in any trace. */
+const origins = new WeakMap<object, number>();
 
-export const isPlaceholder = (tensor: tf.Tensor): boolean => placeholders.has(tensor);
+const originOf = (tensor: tf.Tensor): number =>
+  origins.get(tensor.dataId) ?? (tensor instanceof tf.Variable ? VARIABLES : CONSTANTS);
 
-/** Builds a graph from the kernel calls that it observes. */
+/** Whether a trace made this tensor from its example or from a variable. */
+export const isPlaceholder = (tensor: tf.Tensor): boolean =>
+  origins.has(tensor.dataId) && !(tensor instanceof tf.Variable);
+
+const listOf = (result: KernelResult): tf.Tensor[] => (Array.isArray(result) ? result : [result]);
+
+/** A kernel's outputs in primitives, if they can be had without running it. */
+function lowered({ name, attrs, inputNames }: KernelCall, inputs: Node[]): Node | Node[] | void {
+  // A lowering says what TensorFlow.js's kernel does, which the user's need not.
+  if (isUserKernel(name)) return;
+  if (name === tf.Fill) {
+    const { shape, value, dtype = 'float32' } = attrs as tf.FillAttrs;
+    const isPlain = typeof value === 'number' && dtype !== 'bool' && isNumeric({ shape, dtype });
+    return isPlain ? fill(value, [...shape], dtype) : undefined;
+  }
+  const named: Record<string, Node> = {};
+  inputs.forEach((node, i) => (named[inputNames?.[i] ?? i] = node));
+  return lower(name, named, attrs as tf.NamedAttrMap);
+}
+
+/**
+ * Builds a graph from the kernel calls that it observes. A call that has a lowering does not run: it
+ * gives deferred tensors, whose values the graph can supply in the rare case that they are wanted.
+ */
 export class Recorder implements Observer {
   /** Tensors and variables from outside the function, which become inputs. */
   readonly captured = new Map<Node, tf.Tensor>();
@@ -32,14 +62,17 @@ export class Recorder implements Observer {
 
   private readonly nodes = new Map<number, Node>();
   private readonly firstId = tf.tidy(() => tf.scalar(0).id);
+  private readonly store = new DeferredStore();
+  private readonly rehearsal = new Rehearsal((tensor) => originOf(tensor) === EXAMPLE);
 
   /** `trained` are the variables that are differentiated, if that is known. */
   constructor(readonly trained?: readonly tf.Variable[]) {}
 
-  /** A tensor of zeros that stands for an input. */
-  placeholder(spec: Spec): [tf.Tensor, Node] {
-    const tensor = tf.zeros([...spec.shape], spec.dtype);
-    return [tensor, this.declare(tensor)];
+  /** A tensor that stands for an input. */
+  placeholder({ shape, dtype }: Spec): [tf.Tensor, Node] {
+    const node = input({ shape: [...shape], dtype });
+    if (isNumeric(node)) return [this.defer(node, EXAMPLE), node];
+    return [this.note(tf.zeros([...shape], dtype), node, EXAMPLE), node];
   }
 
   draw(distribution: Distribution, shape: Spec['shape']): tf.Tensor {
@@ -49,8 +82,8 @@ export class Recorder implements Observer {
   }
 
   nodeOf(tensor: tf.Tensor): Node {
-    const node = this.nodes.get(tensor.id) ?? this.adopt(tensor);
-    this.nodes.set(tensor.id, node);
+    let node = this.nodes.get(tensor.id);
+    if (!node) this.nodes.set(tensor.id, (node = this.adopt(tensor)));
     return node;
   }
 
@@ -61,37 +94,60 @@ export class Recorder implements Observer {
     return new UnsupportedModelError(`${subject} ${problem}`, { cause });
   }
 
-  kernel(call: KernelCall, tensors: tf.Tensor[], outputs: tf.Tensor[]): void {
-    if (SOURCES.has(call.name)) return;
-    if (
-      tensors.some((tensor) => tensor instanceof tf.Variable || placeholders.has(tensor.dataId))
-    ) {
-      if (SHAPE_FROM_VALUES.test(call.name)) {
-        throw this.refusal(
-          `calls ${call.name}, whose shape depends on the data. Use a mask of fixed shape instead.`,
-        );
-      }
-      for (const output of outputs) placeholders.add(output.dataId).add(output);
+  /** For when the function's scope has ended. What it kept gets zeros if it follows from the example. */
+  close(): void {
+    try {
+      this.store.settle();
+    } finally {
+      this.rehearsal.dispose();
     }
-    const inputs = tensors.map((tensor) => this.nodeOf(tensor));
-    const named = Object.fromEntries(inputs.map((node, i) => [call.inputNames?.[i] ?? i, node]));
-    // A lowering says what TensorFlow.js's kernel does, which the user's need not.
-    const lowered = isUserKernel(call.name)
-      ? []
-      : [lower(call.name, named, call.attrs as tf.NamedAttrMap) ?? []].flat();
-    outputs.forEach(({ id, shape, dtype }, output) => {
-      const node = lowered.at(output);
-      const agrees = node && node.dtype === dtype && sameShape(node.shape, shape);
-      this.nodes.set(id, agrees ? node : { op: 'kernel', call, output, inputs, shape, dtype });
-    });
   }
 
-  dropoutDraw(values: tf.Tensor): void {
-    this.draws.set(this.declare(values), 'uniform');
+  kernel(
+    call: KernelCall,
+    tensors: tf.Tensor[],
+    run: (inputs: tf.Tensor[]) => KernelResult,
+  ): KernelResult {
+    const origin = tensors.reduce((most, tensor) => Math.max(most, originOf(tensor)), CONSTANTS);
+    const inputs = tensors.map((tensor) => this.nodeOf(tensor));
+    const nodes = lowered(call, inputs);
+    if (nodes) {
+      // Indices that are bad for a row of zeros may be so for every row. The kernel says why.
+      if (call.name === tf.GatherV2 && this.gathersOutside(call, tensors))
+        tf.dispose(this.runOn(run, () => this.rehearsal.tensors(inputs)));
+      return Array.isArray(nodes)
+        ? nodes.map((node) => this.defer(node, origin))
+        : this.defer(nodes, origin);
+    }
+
+    if (origin !== CONSTANTS && SHAPE_FROM_VALUES.test(call.name)) {
+      throw this.refusal(
+        `calls ${call.name}, whose shape depends on the data. Use a mask of fixed shape instead.`,
+      );
+    }
+    const result = this.runKernel(call.name, tensors, run);
+    if (SOURCES.has(call.name)) return result;
+    listOf(result).forEach((tensor, output) => {
+      const { shape, dtype } = tensor;
+      this.note(tensor, { op: 'kernel', call, output, inputs, shape, dtype }, origin);
+    });
+    return result;
+  }
+
+  fromHost(values: unknown, spec: Spec): tf.Tensor | undefined {
+    if (sizeOf(spec.shape) < LEAST_DEFERRED || !isNumeric(spec)) return undefined;
+    if (!tf.util.isTypedArray(values as object) || !isUniform(values as tf.TypedArray))
+      return undefined;
+    const [value] = values as tf.TypedArray;
+    return this.defer(fill(value, [...spec.shape], spec.dtype), CONSTANTS);
+  }
+
+  dropoutDraw(shape: number[]): tf.Tensor {
+    return unwatched(() => this.draw('uniform', shape));
   }
 
   read(dataId: object): void {
-    if (!placeholders.has(dataId) && !isVariableData(dataId)) return;
+    if (!origins.has(dataId) && !isVariableData(dataId)) return;
     throw this.refusal(
       'reads the values of a tensor (dataSync, arraySync, print or the like). It runs once, on placeholder data, so it must use tensor operations alone: branch with tf.where.',
     );
@@ -114,17 +170,61 @@ export class Recorder implements Observer {
     return () => (this.layer = layer);
   }
 
-  private declare(tensor: tf.Tensor): Node {
-    const node = input(tensor);
-    placeholders.add(tensor.dataId).add(tensor);
+  private note(tensor: tf.Tensor, node: Node, origin: number): tf.Tensor {
+    if (origin !== CONSTANTS) origins.set(tensor.dataId, origin);
     this.nodes.set(tensor.id, node);
-    return node;
+    return tensor;
+  }
+
+  private defer(node: Node, origin: number): tf.Tensor {
+    const compute = (): tf.TypedArray =>
+      origin === EXAMPLE ? zerosOf(node) : this.rehearsal.values(node);
+    return this.note(this.store.make(node, compute), node, origin);
+  }
+
+  private runOn(
+    run: (inputs: tf.Tensor[]) => KernelResult,
+    inputs: () => tf.Tensor[],
+  ): KernelResult {
+    return tf.tidy(() => run(unwatched(inputs)));
+  }
+
+  /** Runs a kernel for its shapes, with zeros for whatever follows from the example. */
+  private runKernel(
+    name: string,
+    tensors: tf.Tensor[],
+    run: (inputs: tf.Tensor[]) => KernelResult,
+  ): KernelResult {
+    if (!tensors.some(isDeferred)) return run(tensors);
+    const real = (tensor: tf.Tensor): tf.Tensor => {
+      if (!isDeferred(tensor)) return tensor;
+      return originOf(tensor) === EXAMPLE
+        ? tf.zeros(tensor.shape, tensor.dtype)
+        : this.rehearsal.tensors([this.nodeOf(tensor)])[0];
+    };
+    try {
+      return this.runOn(run, () => tensors.map(real));
+    } catch (error) {
+      if (hasLowering(name) && !isUserKernel(name)) throw error;
+      // It may refuse zeros where the function never gives it any, as a factorisation does.
+      const inputs = tensors.map((tensor) => this.nodeOf(tensor));
+      return this.runOn(run, () => this.rehearsal.tensors(inputs));
+    }
+  }
+
+  private gathersOutside({ attrs, inputNames }: KernelCall, tensors: tf.Tensor[]): boolean {
+    const [x, indices] = ['x', 'indices'].map((name) => tensors[inputNames!.indexOf(name)]);
+    const node = this.nodeOf(indices);
+    if (originOf(indices) !== CONSTANTS && !this.rehearsal.isCheap(node)) return false;
+    const rows = x.shape[tf.util.parseAxisParam((attrs as tf.GatherV2Attrs).axis!, x.shape)[0]];
+    return this.rehearsal.values(node).some((index: number) => index < 0 || index >= rows);
   }
 
   /** The node for a tensor that no observed kernel made. */
   private adopt(tensor: tf.Tensor): Node {
     if (tensor.id < this.firstId) {
       const node = input(tensor);
+      this.rehearsal.capture(node, tensor);
       this.captured.set(node, tensor);
       return node;
     }
@@ -133,8 +233,8 @@ export class Recorder implements Observer {
         `makes a constant that is empty or of type ${tensor.dtype}. Make it beforehand.`,
       );
     }
-    const values = tensor.dataSync();
-    const uniform = values.every((value: number) => value === values[0]);
-    return uniform ? fill(values[0], tensor.shape, tensor.dtype) : constant(values, tensor);
+    if (isPlaceholder(tensor)) this.read(tensor.dataId);
+    const values = unwatched(() => tensor.dataSync());
+    return isUniform(values) ? fill(values[0], tensor.shape, tensor.dtype) : constant(values, tensor);
   }
 }

@@ -22,9 +22,9 @@ export function activeRecorder(): Recorder | undefined {
 }
 
 function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Variable[]): Trace {
+  const recorder = new Recorder(trained);
   let trace: Trace | undefined;
   const run = (): void => {
-    const recorder = activeRecorder() as Recorder;
     try {
       const placeholders = specs.map((spec) => recorder.placeholder(spec));
       const outputs = fn(placeholders.map(([tensor]) => tensor)).map((tensor) =>
@@ -49,12 +49,12 @@ function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Var
     }
   };
   const nested = activeRecorder() !== undefined;
-  tf.tidy(() =>
-    watch(
-      new Recorder(trained),
-      nested ? run : () => withTraceableLayers(activeRecorder as () => Recorder, run),
-    ),
-  );
+  const withLayers = (): void => withTraceableLayers(activeRecorder as () => Recorder, run);
+  try {
+    tf.tidy(() => watch(recorder, nested ? run : withLayers));
+  } finally {
+    recorder.close();
+  }
   return trace as Trace;
 }
 
@@ -73,6 +73,35 @@ function sameGraph(a: Trace, b: Trace): boolean {
 }
 
 /**
+ * `trace`, with a pause after each of its passes. The engine is as it was during a pause, so the
+ * caller may let other work run, or never go on.
+ */
+export function* traceInPasses(
+  fn: Traceable,
+  specs: readonly Spec[],
+  trained?: readonly tf.Variable[],
+): Generator<void, Trace, void> {
+  const first = record(fn, specs, trained);
+  yield;
+  const second = record(fn, specs, trained);
+  yield;
+  if (sameGraph(first, second)) return first;
+  // The first call may have cached a constant, which is fine unless it came from the placeholders.
+  const known = new Set(first.captured.values());
+  const remembers = [...second.captured.values()].some(
+    (tensor) => !known.has(tensor) && isPlaceholder(tensor),
+  );
+  if (!remembers) {
+    const third = record(fn, specs, trained);
+    yield;
+    if (sameGraph(second, third)) return second;
+  }
+  throw new UnsupportedModelError(
+    'The function did not do the same on two calls: it draws random values of its own (tf.randomNormal, Math.random) or keeps state. It runs once, so those would be frozen. Use tf.dropout or the dropout and noise layers, or pass the values in as another argument.',
+  );
+}
+
+/**
  * Traces `fn` on placeholders. Values made on the host look like constants in a trace, so it traces
  * twice, and refuses a function that does not do the same both times.
  */
@@ -81,15 +110,9 @@ export function trace(
   specs: readonly Spec[],
   trained?: readonly tf.Variable[],
 ): Trace {
-  const [first, second] = [record(fn, specs, trained), record(fn, specs, trained)];
-  if (sameGraph(first, second)) return first;
-  // The first call may have cached a constant, which is fine unless it came from the placeholders.
-  const known = new Set(first.captured.values());
-  const remembers = [...second.captured.values()].some(
-    (tensor) => !known.has(tensor) && isPlaceholder(tensor),
-  );
-  if (!remembers && sameGraph(second, record(fn, specs, trained))) return second;
-  throw new UnsupportedModelError(
-    'The function did not do the same on two calls: it draws random values of its own (tf.randomNormal, Math.random) or keeps state. It runs once, so those would be frozen. Use tf.dropout or the dropout and noise layers, or pass the values in as another argument.',
-  );
+  const passes = traceInPasses(fn, specs, trained);
+  for (;;) {
+    const pass = passes.next();
+    if (pass.done) return pass.value;
+  }
 }
