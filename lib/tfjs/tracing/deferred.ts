@@ -6,12 +6,32 @@ import { unwatched } from './engine';
 const ownerOf = ({ dataId }: tf.Tensor): tf.KernelBackend | undefined =>
   tf.engine().state.tensorInfo.get(dataId)?.backend;
 
+/** What a tensor's values follow from. Each may also follow from those before it. */
+export const [CONSTANTS, VARIABLES, EXAMPLE] = [0, 1, 2];
+
 /** The data of a deferred tensor, and also its id. */
 class Deferred {
   refCount = 1;
   values?: tf.TypedArray;
 
-  constructor(public compute: (() => tf.TypedArray) | undefined) {}
+  constructor(
+    public origin: number,
+    public compute: (() => tf.TypedArray) | undefined,
+  ) {}
+}
+
+/** For data that a real kernel made. A trace makes too many deferred tensors for a WeakMap. */
+const origins = new WeakMap<object, number>();
+
+/** What a trace, any trace, made this data from. It is CONSTANTS for data from elsewhere. */
+export const originOfData = (dataId: object): number =>
+  dataId instanceof Deferred ? dataId.origin : (origins.get(dataId) ?? CONSTANTS);
+
+/** For a real kernel's output, which may share its data with an input. */
+export function markOrigin({ dataId }: tf.Tensor, origin: number): void {
+  if (origin <= originOfData(dataId)) return;
+  if (dataId instanceof Deferred) dataId.origin = origin;
+  else origins.set(dataId, origin);
 }
 
 /** Whether a tensor is still without values, or was when it was disposed. */
@@ -33,8 +53,8 @@ export function hold(tensor: tf.Tensor): tf.Tensor {
 export class DeferredStore {
   private readonly live = new Set<Deferred>();
 
-  make({ shape, dtype }: Spec, compute: () => tf.TypedArray): tf.Tensor {
-    const dataId = new Deferred(compute);
+  make({ shape, dtype }: Spec, origin: number, compute: () => tf.TypedArray): tf.Tensor {
+    const dataId = new Deferred(origin, compute);
     this.live.add(dataId);
     const info = { dataId, shape: shape as number[], dtype };
     return tf.engine().makeTensorFromTensorInfo(info, this as unknown as tf.KernelBackend);

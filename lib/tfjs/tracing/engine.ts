@@ -16,6 +16,8 @@ export interface Observer {
     inputs: tf.Tensor[],
     run: (inputs: tf.Tensor[]) => KernelResult,
   ): KernelResult;
+  /** As tf.clone. */
+  copy(tensor: tf.Tensor): tf.Tensor;
   /** May give a tensor to stand for one that is about to be made from these values. */
   fromHost(values: unknown, spec: Spec): tf.Tensor | undefined;
   /** Stands for the values, uniform on [0, 1), that `tf.dropout` would draw. */
@@ -49,15 +51,16 @@ interface Engine {
   readSync(dataId: object): tf.TypedArray;
 }
 
-const engine = (): Engine => tf.engine() as unknown as Engine;
+const engine = tf.engine() as unknown as Engine;
 
 /** A trace may start inside another; only the innermost one sees what happens. */
 const observers: Observer[] = [];
+const top = (): Observer => observers[observers.length - 1];
 /** Whether operations now run for real, as those inside a kernel do. */
 let unseen = false;
 
 function offTape<T>(fn: () => T): T {
-  const { state } = engine();
+  const { state } = engine;
   state.kernelDepth++;
   try {
     return fn();
@@ -79,15 +82,19 @@ export function unwatched<T>(fn: () => T): T {
 
 /** What the engine does with a kernel's call under a gradient. The observer sees the saved clones. */
 function tape(name: string, inputs: Inputs, result: KernelResult, attrs?: tf.NamedAttrMap): void {
-  const target = engine();
   const outputs = Array.isArray(result) ? result : [result];
-  const needed = target.getTensorsForGradient(name, inputs, outputs);
-  const saved = offTape(() => target.saveTensorsForBackwardMode(needed));
-  target.addTapeNode(name, inputs, outputs, null, saved, attrs);
+  const needed = engine.getTensorsForGradient(name, inputs, outputs);
+  // Only a gradient of a gradient needs the clones themselves on the tape.
+  const saved = offTape(() =>
+    engine.state.gradientDepth > 1
+      ? engine.saveTensorsForBackwardMode(needed)
+      : needed.map((tensor) => tf.keep(top().copy(tensor))),
+  );
+  engine.addTapeNode(name, inputs, outputs, null, saved, attrs);
 }
 
 function isDropoutDrawing(): boolean {
-  const { scopeStack } = engine().state;
+  const { scopeStack } = engine.state;
   return (
     !unseen &&
     scopeStack.at(-1)?.name === 'randomUniform__op' &&
@@ -110,18 +117,15 @@ function skipDropoutDraws(): () => void {
 }
 
 function installHooks(): (() => void)[] {
-  const target = engine();
-  const top = (): Observer => observers[observers.length - 1];
-
   const hookRead = (name: 'read' | 'readSync'): (() => void) =>
-    replace(target, name, (original) => (dataId: object) => {
+    replace(engine, name, (original) => (dataId: object) => {
       if (!unseen) top().read(dataId);
-      return Reflect.apply(original, target, [dataId]);
+      return Reflect.apply(original, engine, [dataId]);
     });
 
   return [
-    replace(target, 'runKernel', (original) => (name, inputs, attrs) => {
-      if (unseen) return original.call(target, name, inputs, attrs);
+    replace(engine, 'runKernel', (original) => (name, inputs, attrs) => {
+      if (unseen) return original.call(engine, name, inputs, attrs);
       const named = inputs as tf.NamedTensorMap;
       const keys = Object.keys(inputs).filter((key) => named[key]);
       const inputNames = Array.isArray(inputs) ? undefined : keys;
@@ -129,16 +133,16 @@ function installHooks(): (() => void)[] {
         const given = inputNames
           ? { ...named, ...Object.fromEntries(keys.map((key, i) => [key, tensors[i]])) }
           : tensors;
-        return unwatched(() => original.call(target, name, given, attrs));
+        return unwatched(() => original.call(engine, name, given, attrs));
       };
       const tensors = keys.map((key) => named[key]);
       const result = top().kernel({ name, attrs, inputNames }, tensors, run);
-      if (target.isTapeOn()) tape(name, inputs, result, attrs);
+      if (engine.isTapeOn()) tape(name, inputs, result, attrs);
       return result;
     }),
-    replace(target, 'addTapeNode', (original) => (...args) => {
-      original.apply(target, args);
-      const node = target.state.activeTape?.at(-1) as TapeNode;
+    replace(engine, 'addTapeNode', (original) => (...args) => {
+      original.apply(engine, args);
+      const node = engine.state.activeTape?.at(-1) as TapeNode;
       node.gradient = reductionGradient(node, args[5]) ?? node.gradient;
       const gradient = gradientOf(node);
       const announce = top().operation();
@@ -149,16 +153,16 @@ function installHooks(): (() => void)[] {
         return gradient(dys.map((dy, i) => dy ?? tf.zerosLike(node.outputs[i])));
       };
     }),
-    replace(target, 'makeTensor', (original) => (values, shape, dtype, backend) => {
+    replace(engine, 'makeTensor', (original) => (values, shape, dtype, backend) => {
       if (isDropoutDrawing()) return top().dropoutDraw(shape);
       const spec = { shape, dtype: dtype ?? 'float32' };
       const standIn = unseen ? undefined : top().fromHost(values, spec);
-      return standIn ?? original.call(target, values, shape, dtype, backend);
+      return standIn ?? original.call(engine, values, shape, dtype, backend);
     }),
     skipDropoutDraws(),
-    replace(target, 'makeVariable', (original) => (...args) => {
+    replace(engine, 'makeVariable', (original) => (...args) => {
       top().createVariable();
-      return original.apply(target, args);
+      return original.apply(engine, args);
     }),
     replace(tf.Variable.prototype, 'assign', (original) => {
       return function (this: tf.Variable, value: tf.Tensor) {
@@ -173,7 +177,7 @@ function installHooks(): (() => void)[] {
 
 /** Runs `fn` with `observer` watching. Nothing that it does joins the tape of a gradient around it. */
 export function watch<T>(observer: Observer, fn: () => T): T {
-  const { state } = engine();
+  const { state } = engine;
   const { activeTape, gradientDepth, kernelDepth } = state;
   const before = unseen;
   const undo = observers.length === 0 ? installHooks() : [];
@@ -198,7 +202,7 @@ export function currentObserver(): Observer | undefined {
 
 /** Whether a trace or a gradient tape needs to see each operation as a kernel call. */
 export function isWatched(): boolean {
-  return observers.length > 0 || engine().state.gradientDepth > 0;
+  return observers.length > 0 || engine.state.gradientDepth > 0;
 }
 
 /**

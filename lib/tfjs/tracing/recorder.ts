@@ -5,7 +5,15 @@ import { constant, input, isNumeric, sizeOf } from '../../compiler/graph/node';
 import type { KernelCall, Node, Spec } from '../../compiler/graph/node';
 import { isUserKernel } from '../backends/user-kernels';
 import { hasLowering, lower } from '../lowering';
-import { DeferredStore, isDeferred } from './deferred';
+import {
+  CONSTANTS,
+  DeferredStore,
+  EXAMPLE,
+  VARIABLES,
+  isDeferred,
+  markOrigin,
+  originOfData,
+} from './deferred';
 import { isVariableData, unwatched } from './engine';
 import type { KernelResult, Observer } from './engine';
 import { Rehearsal, isUniform, zerosOf } from './rehearsal';
@@ -20,17 +28,15 @@ const SOURCES = new Set(['Fill', 'Range', 'LinSpace']);
 /** A tensor from the host with fewer values is not worth standing in for. */
 const LEAST_DEFERRED = 1024;
 
-/** What values follow from. Each may also follow from those before it. */
-const [CONSTANTS, VARIABLES, EXAMPLE] = [0, 1, 2];
-/** By the id of the data, in any trace. */
-const origins = new WeakMap<object, number>();
-
-const originOf = (tensor: tf.Tensor): number =>
-  origins.get(tensor.dataId) ?? (tensor instanceof tf.Variable ? VARIABLES : CONSTANTS);
+function originOf(tensor: tf.Tensor): number {
+  return !isDeferred(tensor) && tensor instanceof tf.Variable
+    ? VARIABLES
+    : originOfData(tensor.dataId);
+}
 
 /** Whether a trace made this tensor from its example or from a variable. */
 export const isPlaceholder = (tensor: tf.Tensor): boolean =>
-  origins.has(tensor.dataId) && !(tensor instanceof tf.Variable);
+  originOfData(tensor.dataId) !== CONSTANTS && !(tensor instanceof tf.Variable);
 
 const listOf = (result: KernelResult): tf.Tensor[] => (Array.isArray(result) ? result : [result]);
 
@@ -134,6 +140,10 @@ export class Recorder implements Observer {
     return result;
   }
 
+  copy(tensor: tf.Tensor): tf.Tensor {
+    return this.defer(this.nodeOf(tensor), originOf(tensor));
+  }
+
   fromHost(values: unknown, spec: Spec): tf.Tensor | undefined {
     if (sizeOf(spec.shape) < LEAST_DEFERRED || !isNumeric(spec)) return undefined;
     if (!tf.util.isTypedArray(values as object) || !isUniform(values as tf.TypedArray))
@@ -147,7 +157,7 @@ export class Recorder implements Observer {
   }
 
   read(dataId: object): void {
-    if (!origins.has(dataId) && !isVariableData(dataId)) return;
+    if (originOfData(dataId) === CONSTANTS && !isVariableData(dataId)) return;
     throw this.refusal(
       'reads the values of a tensor (dataSync, arraySync, print or the like). It runs once, on placeholder data, so it must use tensor operations alone: branch with tf.where.',
     );
@@ -171,7 +181,7 @@ export class Recorder implements Observer {
   }
 
   private note(tensor: tf.Tensor, node: Node, origin: number): tf.Tensor {
-    if (origin !== CONSTANTS) origins.set(tensor.dataId, origin);
+    markOrigin(tensor, origin);
     this.nodes.set(tensor.id, node);
     return tensor;
   }
@@ -179,7 +189,7 @@ export class Recorder implements Observer {
   private defer(node: Node, origin: number): tf.Tensor {
     const compute = (): tf.TypedArray =>
       origin === EXAMPLE ? zerosOf(node) : this.rehearsal.values(node);
-    return this.note(this.store.make(node, compute), node, origin);
+    return this.note(this.store.make(node, origin, compute), node, origin);
   }
 
   private runOn(
@@ -235,6 +245,8 @@ export class Recorder implements Observer {
     }
     if (isPlaceholder(tensor)) this.read(tensor.dataId);
     const values = unwatched(() => tensor.dataSync());
-    return isUniform(values) ? fill(values[0], tensor.shape, tensor.dtype) : constant(values, tensor);
+    return isUniform(values)
+      ? fill(values[0], tensor.shape, tensor.dtype)
+      : constant(values, tensor);
   }
 }

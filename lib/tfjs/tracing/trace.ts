@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { HushgradError, UnsupportedModelError } from '../../base/errors';
 import type { Node, Spec } from '../../compiler/graph/node';
-import { inOrder, signature } from '../../compiler/graph/traversal';
+import { inOrder, sameOperation } from '../../compiler/graph/traversal';
 import { currentObserver, watch } from './engine';
 import { withTraceableLayers } from './layers';
 import { isPlaceholder, Recorder } from './recorder';
@@ -59,17 +59,19 @@ function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Var
 }
 
 function sameGraph(a: Trace, b: Trace): boolean {
-  const [first, second] = [a, b].map(({ outputs, captured }) => {
-    const nodes = inOrder(outputs);
-    const places = new Map(nodes.map((node, i) => [node, i]));
-    return nodes.map(
-      (node) =>
-        signature(node) +
-        node.inputs.map((x) => places.get(x)).join() +
-        `#${captured.get(node)?.id}`,
-    );
-  });
-  return first.length === second.length && first.every((text, i) => text === second[i]);
+  const [first, second] = [a, b].map(({ outputs }) => inOrder(outputs));
+  const twins = new Map(first.map((node, i) => [node, second[i]]));
+  const areTwins = (nodes: readonly Node[], others: readonly Node[]): boolean =>
+    nodes.length === others.length && nodes.every((node, i) => twins.get(node) === others[i]);
+  return (
+    first.length === second.length &&
+    first.every(
+      (node, i) =>
+        sameOperation(node, second[i]) &&
+        areTwins(node.inputs, second[i].inputs) &&
+        (node.op !== 'input' || a.captured.get(node) === b.captured.get(second[i])),
+    )
+  );
 }
 
 /**
