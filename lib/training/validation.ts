@@ -14,6 +14,7 @@ import {
 } from './data/dataset';
 import { type Extent, evenExtent, specsAt, stack } from './data/examples';
 import type { RowSpec } from './data/columns';
+import { isLists } from './data/lists';
 import type { Layout, Table } from './data/table';
 import { findPadding } from './models/padding';
 import type { Objective, Scores } from './models/objective';
@@ -37,6 +38,10 @@ export interface ValidationResult {
 
 const ROWS_PER_BATCH = 256;
 
+function isSameColumn(a: unknown, b: unknown): boolean {
+  return a === b || (isLists(a) && isLists(b) && a.values === b.values && a.offsets === b.offsets);
+}
+
 export function checkValidation(validation: Validation, training: Table | DataSource): void {
   checkDataKind('validation', validation, ['public', 'everySteps']);
   if (validation.public !== true) {
@@ -50,7 +55,7 @@ export function checkValidation(validation: Validation, training: Table | DataSo
   }
   if ('x' in validation && 'x' in training) {
     const inputs = [training.x].flat();
-    if ([validation.x].flat().every((column, index) => column === inputs[index])) {
+    if ([validation.x].flat().every((column, index) => isSameColumn(column, inputs[index]))) {
       throw new ConfigurationError(
         'validation.x is the private training data, so it cannot be public. Use other data.',
       );

@@ -12,7 +12,8 @@ import {
 
 /**
  * The lengths that rows are padded to. Each costs a trace, and a pass over all the weights in every
- * step that has such a row. They are 8 apart up to 72, and then about an eighth.
+ * step that has such a row. They are 8 apart up to 72, and then about an eighth. Dropout's masks follow
+ * them, so a run resumes on its own streams only under the same edges.
  */
 export function bucketEdges(maxLength: number): number[] {
   const edges: number[] = [];

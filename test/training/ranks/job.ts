@@ -41,6 +41,18 @@ const steered = tf.train.sgd(0.1);
 const userIds = rows.map((i) => (i < 45 ? i % 9 : i));
 const ownRows = rows.filter((i) => userIds[i] % size === rank);
 
+/** Rows of 0 to 12 positions. */
+function ragged(indices: number[]): TrainingData {
+  const offsets = [0];
+  for (const i of indices) offsets.push(offsets.at(-1)! + (i === 7 ? 0 : 1 + (i % 12)));
+  const values = indices.flatMap((i, row) =>
+    Array.from({ length: offsets[row + 1] - offsets[row] }, (_, t) =>
+      [0, 1, 2, 3, 4].map((j) => Math.sin(i * 5 + j * j + t)),
+    ),
+  );
+  return { x: { values: tf.tensor(values), offsets }, y: table(indices).y };
+}
+
 const ledger = openLedger(join(folder, 'ledger'));
 const ownLedger = openLedger(':memory:');
 if (rank === 1) ownLedger.approve({ dataset: 'rows', unit: 'row', budget: { epsilon: 1 } });
@@ -62,6 +74,12 @@ const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }>
   adaptive: { privacy: { ...privacy, clipping: { kind: 'adaptive', fractionNoiseStd: 0.2 } } },
   secondMoments: { privacy: { ...privacy, secondMoments: true } },
   users: { data: { ...table(rows), userIds }, datasetSize: 24 },
+  ragged: { data: ragged(rows), maxLength: 10 },
+  overlappingRagged: {
+    ...sharded,
+    data: ragged(rank ? range(29, 60) : range(0, 30)),
+    maxLength: 10,
+  },
   shardedUsers: {
     ...sharded,
     data: { ...table(ownRows), userIds: ownRows.map((i) => userIds[i]) },
@@ -126,7 +144,8 @@ async function run(name: string): Promise<object> {
   ].map((shape) => tf.variable(tf.randomNormal(shape, 0, 0.5, 'float32', rank + 1)));
   const model = {
     variables: [w, v],
-    apply: (x: unknown) => (x as tf.Tensor).matMul(w).tanh().matMul(v),
+    apply: (x: unknown) =>
+      (x as tf.Tensor).reshape([-1, 5]).matMul(w).tanh().matMul(v).sum(0, true),
   };
   disturb = (factor) => w.assign(w.mul(factor));
   if (name === 'secondMoments') options.optimizer = adam({ learningRate: 0.01 });

@@ -20,7 +20,7 @@ const built = existsSync(join(__dirname, '../../../build/Release/mpi.node'));
 const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
 
 (hasMpi || process.env.CI === 'true' ? describe : describe.skip)('under mpirun', () => {
-  const SAME = ['dpsgd', 'bandmf', 'adaptive', 'emptyBatches', 'secondMoments', 'users'];
+  const SAME = ['dpsgd', 'bandmf', 'adaptive', 'emptyBatches', 'secondMoments', 'users', 'ragged'];
   const CHARGED = ['chargedAndStopped', 'chargedAndResumed', 'chargedByAll', 'overBudget'];
   const REFUSED = {
     otherPlan: /steps was 10 and is now 11/,
@@ -30,6 +30,7 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     reorderedShards: /same rows/,
     reorderedAlike: /same rows/,
     overlappingShards: /same rows/,
+    overlappingRagged: /same rows/,
     warmedUp: /optimizers have taken different steps/,
     splitUser: /on one rank/,
     audit: /audit is not supported/,
