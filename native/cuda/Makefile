@@ -11,7 +11,7 @@ ARCHITECTURES ?= -gencode arch=compute_75,code=compute_75 -gencode arch=compute_
 # Where include/cublas_v2.h and lib/libcublas.so are, if not in nvcc's own toolkit.
 CUBLAS_HOME ?=
 
-sources := $(wildcard native/cuda/*.cc native/cuda/*.cu) native/device/decode.cc $(MORE_SOURCES)
+sources := $(wildcard native/cuda/*.cc native/cuda/*.cu) $(wildcard native/device/*.cc) $(MORE_SOURCES)
 objects := $(sources:%=$(OBJECTS)/%.o)
 headers := $(wildcard native/cuda/*.h native/cuda/*.cuh native/device/*.h native/random/*.h \
   native/glue/*.h native/math/*.h) $(MORE_HEADERS)

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "cuda/gpu.h"
@@ -89,5 +90,11 @@ Step Prepare(const device::Windowed&, Plan&);
 Step Prepare(const device::Indexed&, Plan&);
 Step Prepare(const device::WeightedSum&, Plan&);
 Step Prepare(const device::GramNorm&, Plan&);
+
+// The compiler gives this device the decompositions of the other commands.
+template <typename Fused>
+Step Prepare(const Fused&, Plan&) {
+  throw std::invalid_argument("Malformed program: the GPU has no fused operations");
+}
 
 }  // namespace hushgrad::cuda

@@ -1,36 +1,20 @@
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <stdexcept>
 
-#include "device/program.h"
+#include "device/reader.h"
 
 namespace hushgrad::device {
 namespace {
 
-// Small enough that a size times a stride, summed over every axis, cannot overflow.
-constexpr int64_t kMaxWords = int64_t{1} << 40;
-
-void Require(bool condition, const char* fault) {
-  if (!condition) throw std::invalid_argument(std::string("Malformed program: ") + fault);
-}
-
-int64_t Product(std::initializer_list<int64_t> factors) {
-  int64_t product = 1;
-  for (const int64_t factor : factors) {
-    Require(!__builtin_mul_overflow(product, factor, &product) && std::abs(product) <= kMaxWords,
-            "a size is too large");
-  }
-  return product;
-}
-
-class Decoder {
+class Decoder : Reader {
  public:
-  Decoder(std::span<const double> code, Program& program) : code_(code), program_(program) {}
+  using Reader::Reader;
 
   void Run() {
     for (int64_t count = Read(1); count > 0; --count) {
-      const Slot slot{Choice(Role::kScratch), Read(1), Read(0)};
+      const Slot slot{Choice(Role::kPacked), Read(1), Read(0)};
+      Require(slot.role != Role::kPacked || (slot.offset > 0 && slot.offset % 16 == 0),
+              "a packed matrix needs a multiple of 16 columns");
       if (slot.role == Role::kScratch) {
         program_.arena_size = std::max(program_.arena_size, slot.offset + slot.size);
       }
@@ -39,53 +23,10 @@ class Decoder {
     Require(program_.slots[0].role == Role::kShared &&
                 program_.slots[0].size == std::ssize(program_.constants),
             "the first slot must hold the constants");
-    while (next_ < code_.size()) program_.commands.push_back(ReadCommand());
+    while (!AtEnd()) program_.commands.push_back(ReadCommand());
   }
 
  private:
-  int64_t Read(int64_t min, int64_t max = kMaxWords) {
-    Require(next_ < code_.size(), "it ends early");
-    const double value = code_[next_++];
-    Require(value >= min && value <= max && value == std::floor(value), "a number is out of range");
-    return static_cast<int64_t>(value);
-  }
-
-  template <typename Enum>
-  Enum Choice(Enum last) {
-    return static_cast<Enum>(Read(0, static_cast<int64_t>(last)));
-  }
-
-  std::array<int64_t, 3> ReadTriple(int64_t min) {
-    return {Read(min, INT32_MAX), Read(min, INT32_MAX), Read(min, INT32_MAX)};
-  }
-
-  int ReadSlot(int64_t size) {
-    const auto slot = static_cast<int>(Read(0, std::ssize(program_.slots) - 1));
-    Require(size <= program_.slots[slot].size, "a slot is too small");
-    return slot;
-  }
-
-  int Writable(int slot, bool can_sum) {
-    const Role role = program_.slots[slot].role;
-    Require(role == Role::kOutput || role == Role::kScratch || (can_sum && role == Role::kSum),
-            "a slot cannot be written");
-    return slot;
-  }
-
-  View ReadView() {
-    View view{ReadSlot(1), Read(0), static_cast<int>(Read(1, kMaxRank)), {}, {}, 1};
-    int64_t lowest = view.offset, highest = view.offset;
-    for (int axis = 0; axis < view.rank; ++axis) {
-      view.shape[axis] = Read(1);
-      view.strides[axis] = Read(-kMaxWords);
-      view.size = Product({view.size, view.shape[axis]});
-      const int64_t reach = Product({view.shape[axis] - 1, view.strides[axis]});
-      (reach < 0 ? lowest : highest) += reach;
-    }
-    Require(lowest >= 0 && highest < program_.slots[view.slot].size, "a view leaves its slot");
-    return view;
-  }
-
   Expression ReadExpression() {
     Expression value;
     for (int64_t count = Read(1, kMaxOperands); count > 0; --count) {
@@ -113,7 +54,7 @@ class Decoder {
 
   Reduce ReadReduce() {
     Reduce r{
-        ReadExpression(), Choice(Reducer::kArgMin), Read(0, 1) == 1, Read(1), Read(1), Read(1), 0};
+        ReadExpression(), Choice(Reducer::kArgMin), ReadFlag(), Read(1), Read(1), Read(1), 0};
     Require(Product({r.outer, r.length, r.inner}) == r.value.operands[0].size,
             "a reduction's size");
     r.out = Writable(ReadSlot(r.outer * r.inner), false);
@@ -121,12 +62,17 @@ class Decoder {
   }
 
   MatMul ReadMatMul() {
-    MatMul product{ReadView(), ReadView(), Read(0, 1) == 1, 0};
+    MatMul product{ReadView(), ReadView(), ReadFlag(), 0};
     const View &a = product.a, &b = product.b;
     const int last = a.rank - 1;
     Require(a.rank >= 2 && a.rank == b.rank && a.shape[last] == b.shape[last - 1] &&
                 std::equal(&a.shape[0], &a.shape[last - 1], &b.shape[0]),
             "matrices do not fit");
+    if (program_.slots[b.slot].role == Role::kPacked) {
+      Require(b.rank == 2 && !product.precise, "a product cannot read a packed matrix");
+      const int transposed = b.strides[1] != 1;
+      CheckPacked(b.slot, b.shape[transposed], b.shape[1 - transposed]);
+    }
     product.out =
         Writable(ReadSlot(Product({a.size / a.shape[last], b.shape[last]})), product.precise);
     return product;
@@ -153,16 +99,18 @@ class Decoder {
   }
 
   Indexed ReadIndexed() {
-    const bool scatter = Read(0, 1) == 1, precise = Read(0, scatter) == 1;
+    const bool scatter = ReadFlag(), precise = Read(0, scatter) == 1;
     const int64_t groups = Read(1), rows = Read(1), count = Read(1), width = Read(1);
     const int64_t table = Product({groups, rows, width}), list = Product({groups, count, width});
+    const int values = ReadSlot(scatter ? list : table);
+    CheckPacked(values, groups * rows, width);
     return {scatter,
             precise,
             groups,
             rows,
             count,
             width,
-            ReadSlot(scatter ? list : table),
+values,
             ReadSlot(groups * count),
             Writable(ReadSlot(scatter ? table : list), precise)};
   }
@@ -175,6 +123,7 @@ class Decoder {
 
   GramNorm ReadGramNorm() {
     const int64_t count = Read(1), positions = Read(1), a_width = Read(1), b_width = Read(1);
+    Require(positions < 1 << 24, "a size is too large");
     return {count,
             positions,
             a_width,
@@ -199,14 +148,20 @@ class Decoder {
         return ReadIndexed();
       case 5:
         return ReadWeightedSum();
-      default:
+      case 6:
         return ReadGramNorm();
+      case 7:
+        return ReadRowwise(*this);
+      case 8:
+        return ReadProjectedLoss(*this);
+      case 9:
+        return ReadAttention(*this);
+      case 10:
+        return ReadWeightedProduct(*this);
+      default:
+        return ReadDraw(*this);
     }
   }
-
-  std::span<const double> code_;
-  Program& program_;
-  size_t next_ = 0;
 };
 
 }  // namespace

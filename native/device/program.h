@@ -21,6 +21,7 @@ enum class Role {
   kOutput,   // each chunk writes the next `size` words
   kSum,      // the total of what the chunks write
   kScratch,  // lives in the arena, at `offset`
+  kPacked,   // shared, and a matrix of `offset` columns in the device's own layout
 };
 
 struct Slot {
@@ -127,7 +128,57 @@ struct GramNorm {
   int a, b, out;
 };
 
-using Command = std::variant<Map, Reduce, MatMul, Windowed, Indexed, WeightedSum, GramNorm>;
+// The commands below are fused operations, which a device need not have. Their meanings are in
+// lib/compiler/passes/decompose.ts.
+
+// clang-format off
+enum class RowFunction {
+  kSoftmax, kSoftmaxGrad, kNormalize, kNormalizeGrad, kGelu, kGeluGrad, kCrossEntropy,
+  kCrossEntropyGrad,
+};
+// clang-format on
+
+// Works on each row of x: [rows, width]. Only the functions that have labels or a dy read them.
+struct Rowwise {
+  RowFunction function;
+  bool variant;  // a normalisation that is centred, or GELU with tanh
+  float epsilon;
+  int64_t rows, width;
+  int x, labels, dy, out;
+};
+
+// hidden: [rows, width], table: [classes, width], out: [rows, with_gradient ? width + 1 : 1].
+struct ProjectedLoss {
+  bool with_gradient;
+  int64_t rows, classes, width;
+  int hidden, table, labels, out;
+};
+
+// q and dy: [count, queries, heads, depth]; k and v: [count, keys, groups, depth]; mask: [count, 1
+// or queries, keys].
+struct Attention {
+  bool backward, causal;
+  float scale;
+  View q, k, v, mask, dy;
+  int out;
+};
+
+// The sum of aᵀb times its weight, for a: [count, positions, a_width] and b: [count, positions,
+// b_width], with rows: [count, added, b_width] added in at their indices. It is precise.
+struct WeightedProduct {
+  int64_t count, positions, a_width, b_width, added;
+  int a, b, weights, rows, indices, out;
+};
+
+// The listed rows of a key's stream, when that is seen as rows of `width`.
+struct Draw {
+  bool gaussian;
+  int64_t count, width;
+  int key, rows, scale, out;
+};
+
+using Command = std::variant<Map, Reduce, MatMul, Windowed, Indexed, WeightedSum, GramNorm, Rowwise,
+                             ProjectedLoss, Attention, WeightedProduct, Draw>;
 
 struct Program {
   std::vector<Slot> slots;

@@ -51,8 +51,8 @@ void FillWords(const Key& key, uint64_t page, std::span<uint32_t> out) {
   ChaCha20(key).Read(NonceOf(kWords, page), 0, out);
 }
 
-void FillUniform(const Key& key, std::span<float> out) {
-  ForEachChunk(key, kUniforms, 0, out.size(),
+void FillUniform(const Key& key, std::span<float> out, uint64_t start) {
+  ForEachChunk(key, kUniforms, start, out.size(),
                [out](ChaCha20&, const uint32_t* words, size_t first, size_t count) {
                  for (size_t i = 0; i < count; ++i) {
                    out[first + i] = static_cast<int32_t>(words[i] >> 8) * 0x1p-24f;

@@ -21,10 +21,9 @@ Key Derive(const Key& parent, uint32_t domain, uint64_t label);
 // `page` selects one of 2^64 independent streams, for a reader that does not know its length.
 void FillWords(const Key& key, uint64_t page, std::span<uint32_t> out);
 
-// Multiples of 2^-24 in [0, 1).
-void FillUniform(const Key& key, std::span<float> out);
-
-// The values from number `start` on, which must be a multiple of kBlockWords.
+// These two give the values from number `start` on, which must be a multiple of kBlockWords.
+// Uniform values are multiples of 2^-24 in [0, 1).
+void FillUniform(const Key& key, std::span<float> out, uint64_t start = 0);
 void FillGaussian(const Key& key, float scale, std::span<float> out, uint64_t start = 0);
 
 }  // namespace hushgrad::random

@@ -1,9 +1,13 @@
 import { checkChoice } from '../../base/errors';
 import { lazyAddon } from '../../base/addon';
+import { FUSED } from '../graph/node';
 import type { Device, ProgramHandle, Words } from './device';
 
 export interface DeviceAddon extends Device {
-  run(program: ProgramHandle, chunks: number, ...buffers: Words[]): void;
+  /** Sums given as Float64Arrays are added to, and not rounded. */
+  run(program: ProgramHandle, chunks: number, ...buffers: (Words | Float64Array)[]): void;
+  /** Turns a row-major matrix into a packed one where it lies, or with 0 back. */
+  repack(matrix: Float32Array, columns: number, pack: 0 | 1): void;
   bytesToCacheLine(array: Words): number;
   /** The builds that this CPU can run, fastest first. */
   readonly instructionSets: readonly string[];
@@ -21,5 +25,5 @@ export function device(): DeviceAddon {
     process.env.HUSHGRAD_CPU ?? instructionSets[0],
     instructionSets,
   );
-  return (chosen = { ...lazyAddon<DeviceAddon>(`cpu_${name}`)(), fused: [], draws: false });
+  return (chosen = { ...lazyAddon<DeviceAddon>(`cpu_${name}`)(), fused: FUSED, draws: true, packs: true });
 }

@@ -61,6 +61,7 @@ export const gpu: Device = {
   load: (code, constants) => withMemory(() => cuda().load(code, constants)),
   fused: [],
   draws: false,
+  packs: false,
   threads: 1,
   chunkBytes: 2 ** 30,
 };

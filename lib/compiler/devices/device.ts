@@ -14,6 +14,8 @@ export interface Device {
   readonly fused: readonly FusedFunction[];
   /** Whether its programs can draw from a key. */
   readonly draws: boolean;
+  /** Whether it has a layout of its own for frozen matrices. */
+  readonly packs: boolean;
   /** How many chunks run side by side. */
   readonly threads: number;
   /** The memory that a chunk may fill, on a device whose chunks need not fit in a cache. */

@@ -1,5 +1,5 @@
 /** Finds the factors of one example's gradient, from which its norm is cheaper than from itself. */
-import { add } from '../graph/arithmetic';
+import { add, matMul } from '../graph/arithmetic';
 import { concat, fill, reshape, swapAxes, uniformValue } from '../graph/layout';
 import { sameShape, sizeOf } from '../graph/node';
 import type { Node, NodeOf } from '../graph/node';
@@ -14,12 +14,26 @@ export type Piece =
       readonly parts: readonly [rows: Node, indices: Node];
       readonly tableRows: number;
     }
+  /** A product with rows added in: a table that is both looked up in and multiplied by. */
+  | { readonly kind: 'tied'; readonly parts: readonly [a: Node, b: Node, rows: Node, indices: Node] }
   | { readonly kind: 'whole'; readonly parts: readonly [flat: Node] };
 
 export interface Factored {
   readonly pieces: readonly Piece[];
   /** Puts together one node a piece, taken from the front of `blocks`. */
   assemble(blocks: Node[]): Node;
+}
+
+const matrix = (x: Node): Node => reshape(x, x.shape.slice(-2));
+
+/** (ab)ᵀ as bᵀaᵀ, for a weight that is transposed before it is used. */
+function untransposed(term: Node): Node {
+  if (term.op !== 'transpose' || term.shape.length !== 2) return term;
+  const [source] = term.inputs;
+  const product = source.op === 'reshape' ? source.inputs[0] : source;
+  if (product.op !== 'matMul' || !sameShape(product.shape.slice(-2), source.shape)) return term;
+  const [a, b] = product.inputs.map((operand) => swapAxes(matrix(operand)));
+  return matMul(b, a);
 }
 
 /** The terms of a sum. A weight used several times has a term for each use. */
@@ -33,41 +47,39 @@ function termsOf(roots: readonly Node[]): Node[] {
       opened.add(node);
       pending.push(...node.inputs);
     } else if (uniformValue(node) !== 0) {
-      terms.push(node);
+      terms.push(untransposed(node));
     }
   }
   return terms;
 }
 
-const matrix = (x: Node): Node => reshape(x, x.shape.slice(-2));
-
 function asPiece(terms: readonly Node[], size: number): Piece {
-  const alike = (op: Node['op']): boolean =>
+  const [products, scatters] = ['matMul', 'scatter'].map((op) => terms.filter((term) => term.op === op));
+  const factorable =
     terms.length > 0 &&
+    products.length + scatters.length === terms.length &&
     terms.every(
-      ({ op: own, shape }) =>
-        own === op && sizeOf(shape.slice(-2)) === size && shape.at(-1) === terms[0].shape.at(-1),
+      ({ shape }) => sizeOf(shape.slice(-2)) === size && shape.at(-1) === terms[0].shape.at(-1),
     );
-  const joined = (part: (inputs: readonly Node[]) => Node): Node =>
+  // Joining the positions of all uses keeps the cross terms between them in the norm.
+  const joined = (uses: readonly Node[], part: (inputs: readonly Node[]) => Node): Node =>
     concat(
-      terms.map(({ inputs }) => part(inputs)),
+      uses.map(({ inputs }) => part(inputs)),
       0,
     );
+  const factors = (): [Node, Node] => [
+    joined(products, ([a]) => swapAxes(matrix(a))),
+    joined(products, ([, b]) => matrix(b)),
+  ];
+  const rows = (): [Node, Node] => [
+    joined(scatters, ([values]) => matrix(values)),
+    joined(scatters, ([, at]) => reshape(at, [at.shape[1]])),
+  ];
 
-  // Joining the positions of all uses keeps the cross terms between them in the norm.
-  if (alike('matMul'))
-    return {
-      kind: 'product',
-      parts: [joined(([a]) => swapAxes(matrix(a))), joined(([, b]) => matrix(b))],
-    };
-  if (alike('scatter')) {
-    const indices = joined(([, at]) => reshape(at, [at.shape[1]]));
-    return {
-      kind: 'rows',
-      parts: [joined(([rows]) => matrix(rows)), indices],
-      tableRows: terms[0].shape[1],
-    };
-  }
+  if (factorable && scatters.length === 0) return { kind: 'product', parts: factors() };
+  if (factorable && products.length === 0)
+    return { kind: 'rows', parts: rows(), tableRows: terms[0].shape[1] };
+  if (factorable) return { kind: 'tied', parts: [...factors(), ...rows()] };
   return {
     kind: 'whole',
     parts: [terms.map((term) => reshape(term, [size])).reduce(add, fill(0, [size]))],

@@ -17,6 +17,8 @@ const PATCH_BYTES = 2 ** 19;
 const INTERPRETED_BYTES = 2 ** 29;
 /** Rows that are copied out of a dataset, to be cut into chunks in their turn. */
 const GATHERED_BYTES = 2 ** 24;
+/** Weights that outgrow the caches are fetched for each chunk, which this many rows repay. */
+const ROWS_A_WEIGHT = 256;
 const MAX_CHUNK = 1024;
 
 const bytesIn = (shape: Shape): number => 4 * sizeOf(shape);
@@ -32,14 +34,26 @@ function isTable(sum: Node): boolean {
   return (sum.op === 'reshape' ? sum.inputs[0] : sum).op === 'scatter';
 }
 
-/** The most entries in a chunk of a compiled graph. */
-export function compiledChunkLimit(device: Device, programFor: (size: number) => Program): number {
+export interface ChunkLimit {
+  /** The most entries in a chunk. */
+  readonly most: number;
+  /** A batch of up to this many is one chunk, whose weights the threads divide among them. */
+  readonly undivided: number;
+}
+
+/** For a compiled graph. */
+export function compiledChunkLimit(device: Device, programFor: (size: number) => Program): ChunkLimit {
   // Whatever does not grow with the chunk is the same in both, and cancels.
   const [small, large] = [programFor(4), programFor(8)];
   const bytesEach = (large.scratchBytes - small.scratchBytes + bytesOf(small.graph.sliced)) / 4;
-  // Each chunk reads the weights and adds to their sums, so large weights need large chunks to repay it.
-  const weights = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
-  return fitting(device.chunkBytes ?? Math.max(STEP_BYTES, 2 * weights), bytesEach);
+  if (device.chunkBytes) return { most: fitting(device.chunkBytes, bytesEach), undivided: 1 };
+  // Each chunk adds to the sums of the trained weights, so large ones need large chunks to repay it.
+  const trained = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
+  const most = fitting(Math.max(STEP_BYTES, 2 * trained), bytesEach);
+  const { bytes, rows } = small.weights;
+  if (bytes <= 2 * STEP_BYTES) return { most, undivided: 1 };
+  const repaying = Math.min(Math.ceil((4 * ROWS_A_WEIGHT) / rows), fitting(2 * bytes, bytesEach));
+  return { most: Math.max(most, repaying), undivided: 2 * repaying - 1 };
 }
 
 /** The same for a graph that runs operation by operation, given for chunks of one and of two. */

@@ -1,7 +1,7 @@
 /** The device's commands, and their encoding as numbers. native/device/program.h is the other side. */
 import { UNARY } from '../graph/node';
 import type { MapFunction, Node, NodeOf, Reducer } from '../graph/node';
-import { collapse } from './views';
+import { collapse, isWhole } from './views';
 import type { Slot, View } from './views';
 
 export const MAX_OPERANDS = 16;
@@ -16,9 +16,15 @@ export interface Command {
   readonly writes: Slot;
   /** Whether it can add to what earlier chunks wrote. */
   readonly accumulates: boolean;
+  /** Which of `reads` it takes as a whole matrix, and could take packed. */
+  readonly matrix?: { read: number; columns: number; rowsMultiplied: number };
 }
 
-const TAGS = ['map', 'reduce', 'matMul', 'window', 'indexed', 'weightedSum', 'gramNorm'] as const;
+// prettier-ignore
+const TAGS = [
+  'map', 'reduce', 'matMul', 'window', 'indexed', 'weightedSum', 'gramNorm',
+  'rowwise', 'projectedLoss', 'attention', 'weightedProduct', 'draw',
+] as const;
 const REDUCERS: readonly Reducer[] = ['sum', 'prod', 'max', 'min', 'argMax', 'argMin'];
 const SLIDES = ['patches', 'unpatches', 'maxPool', 'maxPoolGrad'];
 // prettier-ignore
@@ -51,7 +57,7 @@ export function functionCodes({ fn, dtype, inputs }: NodeOf<'map'>): number[] {
 export const operandsOf = (value: Expression): View[] =>
   value.filter((step) => typeof step !== 'number');
 
-const viewWords = ({ slot, offset, shape, strides }: View): Command['words'] => [
+export const viewWords = ({ slot, offset, shape, strides }: View): Command['words'] => [
   slot,
   offset,
   shape.length,
@@ -70,7 +76,7 @@ function expressionWords(value: Expression): Command['words'] {
 }
 
 /** In every command the last slot named is the one written. */
-function command(
+export function command(
   tag: (typeof TAGS)[number],
   accumulates: boolean,
   words: Command['words'],
@@ -98,7 +104,11 @@ export function reduceCommand(
 }
 
 export function matMulCommand(a: View, b: View, precise: boolean, out: Slot): Command {
-  return command('matMul', precise, [...viewWords(a), ...viewWords(b), Number(precise), out]);
+  const words = [...viewWords(a), ...viewWords(b), Number(precise), out];
+  const stored = b.strides[1] === 1 ? b : { ...b, shape: b.shape.toReversed(), strides: b.strides.toReversed() };
+  const whole = !precise && b.shape.length === 2 && stored.strides[1] === 1 && isWhole(stored);
+  const matrix = { read: 1, columns: stored.shape[1], rowsMultiplied: a.shape[0] };
+  return { ...command('matMul', precise, words), ...(whole && { matrix }) };
 }
 
 export type DenseNode = NodeOf<'window' | 'gather' | 'scatter' | 'weightedSum' | 'gramNorm'>;
@@ -125,16 +135,10 @@ export function denseCommand(node: DenseNode, slots: readonly Slot[], out: Slot)
       const scatters = node.op === 'scatter';
       const [groups, rows, width] = (scatters ? node : first).shape;
       const precise = scatters && node.precise;
-      return command('indexed', precise, [
-        Number(scatters),
-        Number(precise),
-        groups,
-        rows,
-        second.shape[1],
-        width,
-        ...slots,
-        out,
-      ]);
+      const sizes = [groups, rows, second.shape[1], width];
+      const words = [Number(scatters), Number(precise), ...sizes, ...slots, out];
+      const matrix = scatters ? undefined : { read: 0, columns: width, rowsMultiplied: 0 };
+      return { ...command('indexed', precise, words), matrix };
     }
     case 'weightedSum':
       return command('weightedSum', true, [...first.shape, ...slots, out]);

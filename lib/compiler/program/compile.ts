@@ -5,12 +5,15 @@ import type { Node } from '../graph/node';
 import { countUses, inOrder, mergeDuplicates } from '../graph/traversal';
 import type { Device, ProgramHandle } from '../devices/device';
 import { decompose } from '../passes/decompose';
+import { redraw } from '../passes/redraw';
 import { planArena } from './arena';
 import { mapCommand } from './commands';
 import type { Command } from './commands';
 import { Emitter } from './emitter';
 import { ROLES, denseView } from './views';
 import type { Slot } from './views';
+import { packable, weightTraffic } from './weights';
+import type { WeightTraffic } from './weights';
 
 /** A graph that the device can run. Its buffers are the graph's inputs and then its outputs. */
 export interface Program {
@@ -18,6 +21,9 @@ export interface Program {
   readonly handle: ProgramHandle;
   /** The memory that one chunk's intermediates need. */
   readonly scratchBytes: number;
+  readonly weights: WeightTraffic;
+  /** For each shared input that it takes packed, its number of columns. */
+  readonly packed: readonly (number | undefined)[];
 }
 
 /** Gives each result the caller's buffer: in place of its own slot where possible, else by a copy. */
@@ -43,12 +49,13 @@ function placeResults(
   });
 }
 
-export function compile(graph: ChunkGraph, target: Device): Program {
+/** `frozen` marks the shared inputs that stay the same from one run to the next. */
+export function compile(graph: ChunkGraph, target: Device, frozen: readonly boolean[] = []): Program {
   const slotsFor = (nodes: readonly Node[], role: Slot['role']): [Node, Slot][] =>
     nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
   const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);
 
-  const outputs = mergeDuplicates(decompose(outputsOf(graph), target.fused));
+  const outputs = redraw(mergeDuplicates(decompose(outputsOf(graph), target.fused)));
   const nodes = inOrder(outputs);
   const uses = countUses(nodes, outputs);
   const emitter = new Emitter(inputs);
@@ -62,6 +69,10 @@ export function compile(graph: ChunkGraph, target: Device): Program {
     commands,
   );
   const { offsets, size } = planArena(commands);
+  const weights = weightTraffic(commands);
+  const shared = graph.shared.map((node) => inputs.get(node) as Slot);
+  const columns = packable(commands, new Set(shared.filter((_, i) => frozen[i] && target.packs)));
+  for (const slot of columns.keys()) slot.role = 'packed';
 
   const pool = new Uint32Array(++constantSlot.size); // a slot may not be empty
   constants.reduce((offset, words) => (pool.set(words, offset), offset + words.length), 0);
@@ -70,10 +81,10 @@ export function compile(graph: ChunkGraph, target: Device): Program {
   const numbers = new Map(slots.map((slot, i) => [slot, i]));
   const code = [
     slots.length,
-    ...slots.flatMap((slot) => [ROLES.indexOf(slot.role), slot.size, offsets.get(slot) ?? 0]),
+    ...slots.flatMap((slot) => [ROLES.indexOf(slot.role), slot.size, offsets.get(slot) ?? columns.get(slot) ?? 0]),
     ...commands.flatMap(({ words }) =>
       words.map((word) => (typeof word === 'number' ? word : (numbers.get(word) as number))),
     ),
   ];
-  return { graph, handle: target.load(new Float64Array(code), pool), scratchBytes: 4 * size };
+  return { graph, handle: target.load(new Float64Array(code), pool), scratchBytes: 4 * size, weights, packed: shared.map((slot) => columns.get(slot)) };
 }

@@ -9,7 +9,8 @@ import {
   operandsOf,
   reduceCommand,
 } from './commands';
-import type { Command, Expression } from './commands';
+import type { Command, DenseNode, Expression } from './commands';
+import { attentionCommand, drawCommand, fusedCommand } from './fused-commands';
 import { denseView, isWhole, reshapeView } from './views';
 import type { Slot, View } from './views';
 
@@ -65,6 +66,12 @@ export class Emitter {
     return reshapeView(this.view(node), node.shape) ?? this.store(node);
   }
 
+  /** The same, with neighbours along the last axis side by side. */
+  private inRows(node: Node): View {
+    const view = this.shaped(node);
+    return view.strides.at(-1) === 1 || view.shape.at(-1) === 1 ? view : this.store(node);
+  }
+
   private express(node: Node): Expression {
     const { inputs, shape } = node;
     switch (node.op) {
@@ -101,25 +108,24 @@ export class Emitter {
         return this.fuse(node);
       case 'concat':
         return [this.concatenate(node)];
-      case 'fused':
-      case 'draw':
-        throw new TypeError(`A ${node.op} node cannot be compiled.`);
       case 'kernel':
         throw new TypeError(`The ${node.call.name} kernel cannot be compiled.`);
     }
     const out = this.allocate(node);
-    this.commands.push(
-      node.op === 'reduce'
-        ? reduceCommand(node, this.value(inputs[0]), out.slot)
-        : node.op === 'matMul'
-          ? matMulCommand(this.shaped(inputs[0]), this.shaped(inputs[1]), node.precise, out.slot)
-          : denseCommand(
-              node,
-              inputs.map((input) => this.slot(input)),
-              out.slot,
-            ),
-    );
+    this.commands.push(this.command(node, out.slot));
     return [out];
+  }
+
+  private command(node: DenseNode | NodeOf<'reduce' | 'matMul' | 'fused' | 'draw'>, out: Slot): Command {
+    const { inputs } = node;
+    if (node.op === 'reduce') return reduceCommand(node, this.value(inputs[0]), out);
+    if (node.op === 'matMul')
+      return matMulCommand(this.shaped(inputs[0]), this.shaped(inputs[1]), node.precise, out);
+    if (node.op === 'fused' && node.fn.startsWith('attention'))
+      return attentionCommand(node, inputs.map((input) => this.inRows(input)), out);
+    const slots = inputs.map((input) => this.slot(input));
+    if (node.op === 'fused') return fusedCommand(node, slots, out);
+    return node.op === 'draw' ? drawCommand(node, slots, out) : denseCommand(node, slots, out);
   }
 
   private fuse(node: NodeOf<'map'>): Expression {

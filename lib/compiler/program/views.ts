@@ -2,7 +2,7 @@ import { sameShape, sizeOf } from '../graph/node';
 import type { Shape } from '../graph/node';
 
 /** In the order of the addon's enumeration, which says what each means. */
-export const ROLES = ['shared', 'input', 'output', 'sum', 'scratch'] as const;
+export const ROLES = ['shared', 'input', 'output', 'sum', 'scratch', 'packed'] as const;
 
 /** A buffer of 32-bit words that commands read and write. */
 export interface Slot {

@@ -14,14 +14,16 @@ import {
   weightedSum,
   where,
 } from '../../compiler/graph/arithmetic';
+import type { Device } from '../../compiler/devices/device';
 import type { ChunkGraph } from '../../compiler/graph/chunked';
 import { indicesInRange } from '../../compiler/graph/indexing';
 import { concat, fill, reshape, sliceAxis } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
-import { batch } from '../../compiler/passes/batch';
+import { batch, batchedInput } from '../../compiler/passes/batch';
 import { factor } from '../../compiler/passes/factor';
+import { drawNodes } from '../../tfjs/tracing/draws';
 import type { Trace } from '../../tfjs/tracing/trace';
 import { chunkPiece } from './pieces';
 import { CLIP_MARGIN, LEAST_WEIGHT } from './rounding';
@@ -55,7 +57,7 @@ function total(terms: readonly Node[]): Node {
 /**
  * `trace` gives one row's loss and then its gradients.
  *
- * - shared: the trace's captured tensors, and the bound of each group.
+ * - shared: the trace's captured tensors, the bound of each group, and any keys of draws.
  * - sliced: the trace's arguments and draws, and 1 for each row that is not padding.
  * - stacked: each record's loss, NaN if it was left out, and its norm.
  * - summed: the gradients, their squares if asked for, and by group the number of records that
@@ -66,8 +68,9 @@ export function clippingGraph(
   clipping: Clipping,
   { rowsPerRecord, views, ragged }: Layout,
   records: number,
-  compiled: boolean,
+  device: Device | undefined,
 ): ChunkGraph {
+  const compiled = device !== undefined;
   const { groupOf, normalizeBy, secondMoments } = clipping;
   const [loss, ...gradients] = trace.outputs;
   const factored = gradients.map((gradient) => factor([gradient]));
@@ -76,7 +79,10 @@ export function clippingGraph(
 
   const rows = records * rowsPerRecord;
   const parts = factored.flatMap(({ pieces }) => pieces.flatMap((piece) => piece.parts));
-  const batched = batch([rowLoss, ...parts], [...trace.arguments, ...trace.draws.keys()], rows);
+  const args = trace.arguments.map((node) => batchedInput(node, rows));
+  const draws = drawNodes(trace, rows, device);
+  const perRow = [...trace.arguments, ...trace.draws.keys()];
+  const batched = batch([rowLoss, ...parts], perRow, rows, [...args, ...draws.values]);
   // The bound is on the gradient as computed, so only what follows from here must round as we state.
   const computed = compiled ? batched.outputs : batched.outputs.map(input);
   const mask = input({ shape: [rows], dtype: 'float32' });
@@ -147,8 +153,8 @@ export function clippingGraph(
   );
 
   return {
-    shared: [...trace.captured.keys(), bounds],
-    sliced: [...batched.inputs, mask],
+    shared: [...trace.captured.keys(), bounds, ...draws.shared],
+    sliced: [...args, ...draws.sliced, mask],
     stacked: [where(counted, losses, NaN), norms],
     summed: [...sums, ...squares, excess],
     relayed: compiled ? undefined : new Map(computed.map((node, i) => [node, batched.outputs[i]])),

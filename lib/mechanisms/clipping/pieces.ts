@@ -13,8 +13,9 @@ import {
   weightedSum,
   where,
 } from '../../compiler/graph/arithmetic';
-import { scatter } from '../../compiler/graph/indexing';
-import { around, iota, reshape, swapAxes } from '../../compiler/graph/layout';
+import { weightedProduct } from '../../compiler/graph/fused';
+import { gather, scatter } from '../../compiler/graph/indexing';
+import { around, broadcast, fill, iota, reshape, swapAxes } from '../../compiler/graph/layout';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import type { Piece } from '../../compiler/passes/factor';
@@ -55,15 +56,28 @@ function formed(gradients: Node): ChunkPiece {
   };
 }
 
+/** A piece whose norm comes from Gram matrices, which do not give the squares of its entries. */
+function withoutSquares(squaredNorms: Node, sum: ChunkPiece['sum']): ChunkPiece {
+  return {
+    squaredNorms,
+    sum,
+    sumOfSquares() {
+      throw new TypeError('A gradient that is not formed has no squares.');
+    },
+  };
+}
+
 /** Whether a norm from the factors' Gram matrices beats forming the gradient, in rough CPU cycles. */
 function gramIsCheaper(positions: number, m: number, n: number): boolean {
-  return positions * (positions + 1) * ((m + n) / 6 + 40) < m * n;
+  // A gradient that outgrows the caches is dearer to form, entry for entry.
+  const forming = m * n * (m * n > 2 ** 17 ? 2 : 0.6);
+  return (positions * (positions + 8) * (m + n + 32)) / 16 + 100 < forming;
 }
 
 /**
  * aᵀb for a [records, positions, m] and b [records, positions, n].
  *
- * The weight goes on b, in float32. Both ways to the norm keep that in range:
+ * The weight may go on b, in float32. Both ways to the norm keep that in range:
  * - The norm is at least 2⁻⁶³‖b‖, and the weighted norm at most 2⁶⁰, so weighted b is finite.
  * - The norm is not finite unless ‖a‖ < 2⁶⁴. An entry of weighted b that is subnormal is off by
  *   2⁻¹⁵⁰, which then comes to 2⁻⁸⁶, and no sensitivity is below 2⁻⁵¹.
@@ -73,17 +87,14 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
   const n = b.shape[2];
   if (positions > 1 && !(mayUseGram && gramIsCheaper(positions, m, n)))
     return formed(matMul(swapAxes(a), b));
+  if (positions > 1) return withoutSquares(gramNorm(a, b), (weights) => weightedProduct(a, b, weights));
   const total = (left: Node, right: Node, weights: Node): Node =>
-    matMul(
-      swapAxes(reshape(selected(left, weights), [records * positions, m])),
-      reshape(weighted(right, weights), [records * positions, n]),
-      true,
-    );
+    matMul(swapAxes(reshape(selected(left, weights), [records, m])), reshape(weighted(right, weights), [records, n]), true);
   const ofLeft = squaredNorms(a);
   const length = map('sqrt', ofLeft);
   return {
     // One outer product has nothing to cancel.
-    squaredNorms: positions === 1 ? mul(ofLeft, squaredNorms(b)) : gramNorm(a, b),
+    squaredNorms: mul(ofLeft, squaredNorms(b)),
     sum: (weights) => total(a, b, weights),
     // The squares of unequal factors can overflow or be subnormal where their product does neither.
     // So a's length moves over to b first: that leaves one at most 1, and the other at most the bound.
@@ -92,21 +103,29 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
   };
 }
 
+/** For each of indices [records, positions], the last position that has the same one, as a float. */
+function lastAlike(indices: Node): Node {
+  const [records, positions] = indices.shape;
+  const same = equal(reshape(indices, [records, positions, 1]), reshape(indices, [records, 1, positions]));
+  return reshape(reduce('max', where(same, cast(iota(positions), 'float32'), 0), [2]), indices.shape);
+}
+
+/**
+ * Adds up the rows that have the same index, at the last of them. What is then measured is exactly
+ * what is scattered, cross terms included, and nothing can cancel afterwards.
+ */
+function merge(rows: Node, indices: Node): Node {
+  const positions = indices.shape[1];
+  return positions === 1 ? rows : scatter(rows, cast(lastAlike(indices), 'int32'), positions);
+}
+
 /** Rows [records, positions, width] of a table, at indices [records, positions]. */
 function tableRows(rows: Node, indices: Node, height: number): ChunkPiece {
   const [records, positions, width] = rows.shape;
   if (height * width < positions * (positions + width))
     return formed(scatter(rows, indices, height));
 
-  // Rows with the same index are added up at the last of them. What is then measured is exactly
-  // what is scattered, cross terms included, and nothing can cancel afterwards.
-  const same = equal(
-    reshape(indices, [records, positions, 1]),
-    reshape(indices, [records, 1, positions]),
-  );
-  const last = reduce('max', where(same, cast(iota(positions), 'float32'), 0), [2]);
-  const merged =
-    positions === 1 ? rows : scatter(rows, cast(reshape(last, indices.shape), 'int32'), positions);
+  const merged = merge(rows, indices);
   const total = (values: Node, weights: Node): Node =>
     scatter(
       reshape(weighted(values, weights), [1, records * positions, width]),
@@ -122,6 +141,28 @@ function tableRows(rows: Node, indices: Node, height: number): ChunkPiece {
 }
 
 /**
+ * aᵀb with rows added in at `indices`. The product's own rows at those indices move over to `rows`.
+ * The two then share no entry, so their squared norms add, and nothing cancels between them.
+ */
+function tied([a, b, rows, indices]: Node[], mayUseGram: boolean): ChunkPiece {
+  const [records, positions, height] = a.shape;
+  const count = indices.shape[1];
+  if (!mayUseGram || !gramIsCheaper(positions, height, b.shape[2]))
+    return formed(add(matMul(swapAxes(a), b), scatter(rows, indices, height)));
+
+  const wanted = broadcast(reshape(indices, [records, 1, count]), [records, positions, count]);
+  const picked = gather(reshape(a, [records * positions, height, 1]), reshape(wanted, [records * positions, count]));
+  const moved = matMul(swapAxes(reshape(picked, wanted.shape)), b);
+  const isLast = reshape(equal(lastAlike(indices), cast(iota(count), 'float32')), [records, count, 1]);
+  const whole = add(merge(rows, indices), where(isLast, moved, 0));
+  const lookups = reshape(scatter(fill(1, [records, count, 1]), indices, height), [records, 1, height]);
+  const rest = where(less(0, lookups), 0, a);
+  return withoutSquares(add(gramNorm(rest, b), squaredNorms(whole)), (weights) =>
+    weightedProduct(rest, b, weights, whole, indices),
+  );
+}
+
+/**
  * `parts` are the piece's own, batched over the rows of `records` records. The rows of a record are
  * just more positions of one gradient. `mayUseGram` rules out `sumOfSquares`.
  */
@@ -134,9 +175,11 @@ export function chunkPiece(
   const rows = parts[0].shape[0] / records;
   if (piece.kind === 'whole')
     return formed(reduce('sum', reshape(parts[0], [records, rows, parts[0].shape[1]]), [1]));
-  const [first, second] = parts.map((part) =>
+  const joined = parts.map((part) =>
     reshape(part, part.shape.toSpliced(0, 2, records, rows * part.shape[1])),
   );
+  if (piece.kind === 'tied') return tied(joined, mayUseGram);
+  const [first, second] = joined;
   return piece.kind === 'product'
     ? product(first, second, mayUseGram)
     : tableRows(first, second, piece.tableRows);

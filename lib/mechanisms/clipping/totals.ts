@@ -1,6 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Shape } from '../../compiler/graph/node';
+import { activeNativeBackend } from '../../tfjs/backends';
+import { WideSums } from '../../tfjs/backends/native/wide-sums';
 import { RunningSums } from '../../tfjs/interpreter/running-sums';
+import { isWatched } from '../../tfjs/tracing/engine';
 
 /** What clipping gives for some records. The fields are the outputs of `clippingGraph`. */
 export type Totals = {
@@ -17,26 +20,29 @@ export function noTotals(summedShapes: readonly Shape[]): Totals {
   };
 }
 
-/** Computes the totals of some records. */
-export type Part = () => Totals;
+/** Computes the totals of some records. If it adds their sums `into` others, it returns none. */
+export type Part = (into?: WideSums) => Totals;
 
 /**
  * Joins parts as they come, with a single rounding. The sensitivity has room for one such rounding,
  * so all the parts of a step must go through one of these. It outlives tf.tidy, until disposed of.
  */
 export class RunningTotals {
-  private readonly sums = new RunningSums();
+  private readonly sums: WideSums | RunningSums;
   private readonly losses: tf.Tensor[] = [];
   private readonly norms: tf.Tensor[] = [];
 
-  constructor(private readonly summedShapes: readonly Shape[] = []) {}
+  constructor(private readonly summedShapes: readonly Shape[] = []) {
+    const backend = isWatched() ? undefined : activeNativeBackend();
+    this.sums = backend ? new WideSums(backend) : new RunningSums();
+  }
 
   add(part: Part): void {
     tf.tidy(() => {
-      const { losses, norms, summed } = part();
+      const { losses, norms, summed } = part(this.sums instanceof WideSums ? this.sums : undefined);
       this.losses.push(tf.keep(losses));
       this.norms.push(tf.keep(norms));
-      this.sums.take(summed);
+      if (summed.length > 0) this.sums.take(summed);
     });
   }
 

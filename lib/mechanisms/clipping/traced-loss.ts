@@ -5,7 +5,7 @@ import { sizeOf } from '../../compiler/graph/node';
 import type { Spec } from '../../compiler/graph/node';
 import { indexKey } from '../../base/random';
 import type { Key } from '../../base/random';
-import { drawFor } from '../../tfjs/tracing/draws';
+import { drawInputs } from '../../tfjs/tracing/draws';
 import { gradients } from '../../tfjs/tracing/engine';
 import { ChunkedFunction } from '../../tfjs/interpreter/chunked-function';
 import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
@@ -19,8 +19,8 @@ import type { Part } from './totals';
 export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
 
 /**
- * Dropout's draws are made for at most this many values at a time, so memory is flat in the batch.
- * Unlike a chunk size it cannot be tuned: each part has its own key, which checkpoints depend on.
+ * Dropout's draws are made for at most this many values at a time, so that memory is flat in the
+ * batch where a program cannot draw them. Unlike a chunk size it cannot be tuned: each part has its own key, which checkpoints depend on.
  */
 const MAX_DRAWN = 2 ** 23;
 
@@ -102,18 +102,25 @@ export class TracedLoss {
     const drawn = [...this.trace.draws.keys()].reduce((size, { shape }) => size + sizeOf(shape), 0);
     const most = Math.min(records, Math.ceil(MAX_DRAWN / (drawn * layout.rowsPerRecord)));
 
-    return Array.from({ length: Math.ceil(records / most) }, (_, part) => () => {
+    return Array.from({ length: Math.ceil(records / most) }, (_, part) => (into) => {
       const [losses, norms, ...summed] = tf.tidy(() => {
         const count = Math.min(most, records - part * most);
         const rows = count * layout.rowsPerRecord;
         const cut = (x: tf.Tensor): tf.Tensor =>
           count === records ? x : tf.slice(tf.reshape(x, [records, -1]), part * most, count);
-        const draws = drawn > 0 ? drawFor(this.trace, rows, indexKey(step.key, part)) : [];
+        const [keys, draws] =
+          drawn > 0 ? drawInputs(this.trace, rows, indexKey(step.key, part), clip.device()) : [[], []];
         const real = mask ? cut(mask) : filledTensor([rows], (values) => values.fill(1));
-        return clip.run([...this.captured, step.bounds], [...args.map(cut), ...draws, real], count);
+        const shared = [...this.captured, step.bounds, ...keys];
+        return clip.run(shared, [...args.map(cut), ...draws, real], count, into);
       });
       return { losses, norms, summed };
     });
+  }
+
+  /** How many records of this layout fit in memory at once. */
+  roomFor(layout: Layout): number {
+    return this.functionFor(layout).roomFor();
   }
 
   dispose(): void {
@@ -126,7 +133,7 @@ export class TracedLoss {
     if (!clip) {
       // An error that depends on the data would tell that the record was sampled.
       clip = new ChunkedFunction(
-        (size, compiled) => clippingGraph(this.trace, this.clipping, layout, size, compiled),
+        (size, device) => clippingGraph(this.trace, this.clipping, layout, size, device),
         'nan',
         this.chunkSize,
       );

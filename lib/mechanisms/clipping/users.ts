@@ -4,14 +4,18 @@ import { ConfigurationError } from '../../base/errors';
 import { fill } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import { indexKey } from '../../base/random';
+import type { WideSums } from '../../tfjs/backends/native/wide-sums';
 import type { Clipping } from './graph';
 import { joinTotals } from './totals';
 import type { Part, Totals } from './totals';
 import { TracedLoss } from './traced-loss';
 import type { Step } from './traced-loss';
 
-/** A user with more rows than this is summed in chunks first, so that no user can exhaust memory. */
-const MAX_ROWS_AT_ONCE = 32;
+/**
+ * A user with more rows than this and than memory has ample room for is summed in chunks first, so
+ * that no user can exhaust it. That is slow, as the user's whole gradient is then formed.
+ */
+const ROWS_ALWAYS_AT_ONCE = 32;
 
 export function checkRowCounts(rowCounts: unknown, rows: number): ArrayLike<number> {
   const counts =
@@ -73,7 +77,7 @@ export class UserClipping {
     for (let user = 0; user < rowCounts.length; user++) {
       starts.push(starts[user] + rowCounts[user]);
       const height = 2 ** Math.ceil(Math.log2(rowCounts[user]));
-      if (height > MAX_ROWS_AT_ONCE) heavy.push([user]);
+      if (!this.takesAtOnce(height)) heavy.push([user]);
       else if (!byHeight.get(height)?.push(user)) byHeight.set(height, [user]);
     }
     const sets: [height: number, users: number[]][] = [
@@ -84,9 +88,9 @@ export class UserClipping {
     const parts = sets.flatMap(([height, users], index) => {
       const own = { ...step, key: indexKey(step.key, index) };
       const spans = users.map((user): Span => [starts[user], rowCounts[user]]);
-      return height <= MAX_ROWS_AT_ONCE
+      return height < Infinity
         ? this.paddedParts(spans, height, args, own)
-        : [() => this.sumHeavy(spans[0], args, own)];
+        : [(into?: WideSums) => this.sumHeavy(spans[0], args, own, into)];
     });
     const places = new Int32Array(rowCounts.length);
     sets.flatMap(([, users]) => users).forEach((user, place) => (places[user] = place));
@@ -101,6 +105,12 @@ export class UserClipping {
 
   dispose(): void {
     this.unclipped.dispose();
+  }
+
+  private takesAtOnce(rows: number): boolean {
+    const { views } = this;
+    const byRow = { rowsPerRecord: views, views, ragged: false };
+    return rows <= ROWS_ALWAYS_AT_ONCE || 4 * rows <= this.traced.roomFor(byRow);
   }
 
   private paddedParts(
@@ -127,7 +137,7 @@ export class UserClipping {
     );
   }
 
-  private sumHeavy([start, count]: Span, args: readonly tf.Tensor[], step: Step): Totals {
+  private sumHeavy([start, count]: Span, args: readonly tf.Tensor[], step: Step, into?: WideSums): Totals {
     const { views } = this;
     const rows = args.map((arg) => tf.slice(arg, start, count));
     const byRow = { rowsPerRecord: views, views, ragged: false };
@@ -135,6 +145,6 @@ export class UserClipping {
     // A row that was left out has a loss of NaN, which now leaves the whole user out.
     const total = [tf.sum(raw.losses), ...raw.summed.slice(0, this.variables.length)];
     const whole = { rowsPerRecord: 1, views: 1, ragged: false };
-    return joinTotals(this.ofTotal.parts(whole, 1, total, undefined, step));
+    return this.ofTotal.parts(whole, 1, total, undefined, step)[0](into);
   }
 }

@@ -1,6 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { activeDeviceBackend } from '../backends';
+import type { DeviceBackend } from '../backends/device-backend';
+import type { WideSums } from '../backends/native/wide-sums';
 import { replacesKernels } from '../backends/user-kernels';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
@@ -10,6 +12,7 @@ import {
   evenChunkSize,
   interpretedChunkLimit,
 } from '../../compiler/program/chunk-size';
+import type { ChunkLimit } from '../../compiler/program/chunk-size';
 import { nodesOf, outputsOf } from '../../compiler/graph/chunked';
 import type { ChunkGraph } from '../../compiler/graph/chunked';
 import { interpreter } from './interpreter';
@@ -21,8 +24,8 @@ import { withOwnRounding } from './own-rounding';
 import { RunningSums } from './running-sums';
 import { warnOfKernel, warnOfSlowStep } from './slow-paths';
 
-/** Builds the graph for chunks of `size`. Only a graph to be `compiled` may use gramNorm. */
-export type GraphBuilder = (size: number, compiled: boolean) => ChunkGraph;
+/** Builds the graph for chunks of `size`. Only one to be compiled for a `device` may use gramNorm. */
+export type GraphBuilder = (size: number, device?: Device) => ChunkGraph;
 
 /** Runs a graph over batches of any size: compiled where it can be, else through TensorFlow.js. */
 export class ChunkedFunction {
@@ -31,46 +34,75 @@ export class ChunkedFunction {
   private readonly compilable: boolean;
   /** The name of a kernel in the graph that has no lowering. */
   private readonly kernel: string | undefined;
-  private readonly interpretedSize: number;
-  private compiledSize: number | undefined;
-  /** What `programs` and `compiledSize` are for. */
-  private device: Device | undefined;
+  private interpretedSize: number | undefined;
+  private limit: ChunkLimit | undefined;
+  /** What `programs` and `limit` are for. */
+  private compiledFor: Device | undefined;
 
   constructor(
     private readonly build: GraphBuilder,
     private readonly onFailure: OnFailure,
     private readonly chunkSize?: number,
   ) {
-    const single = build(1, false);
+    const single = build(1);
     const nodes = nodesOf(single);
     const kernels = nodes.filter((node) => node.op === 'kernel');
     for (const { call, perExample } of kernels) if (perExample) warnOfKernel(call.name, true);
     this.kernel = kernels.at(0)?.call.name;
     this.compilable = !this.kernel && [...nodes, ...single.sliced].every(isNumeric);
-    this.interpretedSize = chunkSize ?? interpretedChunkLimit(single, build(2, false));
   }
 
-  /** The graph's stacked and then its summed outputs, over `count` ≥ 1 entries of each of `sliced`. */
-  run(shared: readonly tf.Tensor[], sliced: readonly tf.Tensor[], count: number): tf.Tensor[] {
-    const backend = this.compilable && !isWatched() ? activeDeviceBackend() : undefined;
-    if (!backend) return this.interpret(shared, sliced, count);
-    const device = backend.programDevice;
-    if (device !== this.device) {
-      this.programs.clear();
-      this.compiledSize = undefined;
-      this.device = device;
-    }
-    this.compiledSize ??=
-      this.chunkSize ??
-      compiledChunkLimit(device, (size) => compile(this.build(size, true), device));
-    const size = evenChunkSize(count, this.compiledSize, device.threads);
-    const results = backend.run(this.program(size, device), [...shared, ...sliced], count, size);
+  /** The device that a run would now be compiled for, if any. */
+  device(): Device | undefined {
+    return this.compilable && !isWatched() ? activeDeviceBackend()?.programDevice : undefined;
+  }
+
+  /** How many entries fit in memory at once, even if every intermediate is kept. */
+  roomFor(): number {
+    return (this.interpretedSize ??= interpretedChunkLimit(this.build(1), this.build(2)));
+  }
+
+  /**
+   * The graph's stacked and then its summed outputs, over `count` ≥ 1 entries of each of `sliced`.
+   * The summed ones are left out if they could be added `into` sums directly.
+   */
+  run(
+    shared: readonly tf.Tensor[],
+    sliced: readonly tf.Tensor[],
+    count: number,
+    into?: WideSums,
+  ): tf.Tensor[] {
+    const device = this.device();
+    if (!device) return this.interpret(shared, sliced, count);
+    const size = this.sizeFor(count, device, shared);
+    const program = this.program(size, device, shared);
+    const inputs = [...shared, ...sliced];
+    const results = into
+      ? into.backend.run(program, inputs, count, size, into.arrays(program.graph.summed))
+      : (tf.backend() as DeviceBackend).run(program, inputs, count, size);
     return results.map((result) => tf.engine().makeTensorFromTensorInfo(result));
   }
 
-  private program(size: number, device: Device): Program {
-    const program = this.programs.get(size) ?? compile(this.build(size, true), device);
-    this.programs.set(size, program);
+  private sizeFor(count: number, device: Device, shared: readonly tf.Tensor[]): number {
+    if (device !== this.compiledFor) {
+      this.programs.clear();
+      this.limit = this.chunkSize
+        ? { most: this.chunkSize, undivided: 1 }
+        : compiledChunkLimit(device, (size) => this.program(size, device, shared));
+      this.compiledFor = device;
+    }
+    const { most, undivided } = this.limit as ChunkLimit;
+    return count <= undivided
+      ? evenChunkSize(count, undivided, 1)
+      : evenChunkSize(count, most, device.threads);
+  }
+
+  private program(size: number, device: Device, shared: readonly tf.Tensor[]): Program {
+    let program = this.programs.get(size);
+    if (!program) {
+      const frozen = shared.map((tensor) => tensor instanceof tf.Variable && !tensor.trainable);
+      this.programs.set(size, (program = compile(this.build(size, device), device, frozen)));
+    }
     return program;
   }
 
@@ -80,10 +112,10 @@ export class ChunkedFunction {
     count: number,
   ): tf.Tensor[] {
     // A user's kernel may treat its input as a whole, as quantising does, and so mix the entries.
-    const size = replacesKernels() ? 1 : evenChunkSize(count, this.interpretedSize, 1);
+    const size = replacesKernels() ? 1 : evenChunkSize(count, this.chunkSize ?? this.roomFor(), 1);
     let entry = this.interpreted.get(size);
     if (!entry) {
-      const graph = this.build(size, false);
+      const graph = this.build(size);
       this.interpreted.set(size, (entry = [graph, evaluatorOf(graph, this.onFailure)]));
     }
     const [graph, evaluate] = entry;

@@ -2,6 +2,8 @@
 #include <memory>
 
 #include "device/cpu/executor.h"
+#include "device/cpu/matrix.h"
+#include "device/cpu/parallel.h"
 #include "glue/arguments.h"
 #include "glue/threads.h"
 
@@ -10,8 +12,12 @@ namespace {
 
 constexpr napi_type_tag kProgramTag = {0x6875736867726164, 0x6370752d70726f67};
 
+bool Holds(const Napi::Value& value, napi_typedarray_type type) {
+  return value.IsTypedArray() && value.As<Napi::TypedArray>().TypedArrayType() == type;
+}
+
 std::span<float> Words(const Napi::Value& value) {
-  if (value.IsTypedArray() && value.As<Napi::TypedArray>().TypedArrayType() == napi_int32_array) {
+  if (Holds(value, napi_int32_array)) {
     const std::span<int32_t> ints = glue::Elements<int32_t>(value, "buffer");
     return {reinterpret_cast<float*>(ints.data()), ints.size()};
   }
@@ -33,9 +39,26 @@ void RunProgram(const Napi::CallbackInfo& info) {
     throw std::invalid_argument("program must come from load()");
   }
   std::vector<std::span<float>> buffers;
-  for (size_t i = 2; i < info.Length(); ++i) buffers.push_back(Words(info[i]));
-  Execute(*info[0].As<Napi::External<Program>>().Data(), buffers,
+  std::vector<std::span<double>> totals;
+  for (size_t i = 2; i < info.Length(); ++i) {
+    if (Holds(info[i], napi_float64_array)) {
+      totals.push_back(glue::Elements<double>(info[i], "buffer"));
+    } else {
+      buffers.push_back(Words(info[i]));
+    }
+  }
+  Execute(*info[0].As<Napi::External<Program>>().Data(), buffers, totals,
           glue::Integer(info[1], "chunks", 1, INT32_MAX));
+}
+
+void RepackMatrix(const Napi::CallbackInfo& info) {
+  const int64_t columns = glue::Integer(info[1], "columns", 16, INT32_MAX);
+  const bool pack = glue::Integer(info[2], "pack", 0, 1) == 1;
+  const std::span<float> matrix = glue::Elements<float>(info[0], "matrix");
+  if (columns % 16 != 0 || matrix.size() % columns != 0) {
+    throw std::invalid_argument("matrix must have whole rows of a multiple of 16 columns");
+  }
+  Repack(matrix.data(), matrix.size() / columns, columns, pack);
 }
 
 Napi::Value BytesToCacheLine(const Napi::CallbackInfo& info) {
@@ -56,6 +79,7 @@ Napi::Array InstructionSets(Napi::Env env) {
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["load"] = Napi::Function::New(env, Load);
   exports["run"] = Napi::Function::New(env, RunProgram);
+  exports["repack"] = Napi::Function::New(env, RepackMatrix);
   exports["bytesToCacheLine"] = Napi::Function::New(env, BytesToCacheLine);
   exports["instructionSets"] = InstructionSets(env);
   glue::ExportThreads(exports);

@@ -2,18 +2,19 @@
 #include <cfloat>
 #include <cmath>
 
+#include "device/cpu/gemm.h"
 #include "device/cpu/kernels.h"
 #include "device/cpu/parallel.h"
+#include "device/cpu/scratch.h"
 
 namespace hushgrad::device::cpu {
 namespace {
 
-// The product of two floats is exact in float64, so only the additions round.
-double Dot(const float* x, const float* y, int64_t width) {
-  double sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(32)
-  for (int64_t i = 0; i < width; ++i) sum += static_cast<double>(x[i]) * y[i];
-  return sum;
+// The lower triangle of x·xᵀ. The product of two floats is exact in float64, so only the additions
+// round.
+void Gram(const float* x, int64_t rows, int64_t width, double* out) {
+  const Matrix matrix{x, width, 1};
+  Multiply<double>({rows, rows, width, matrix, matrix.Transposed(), out, rows, false, true});
 }
 
 }  // namespace
@@ -43,13 +44,15 @@ void Run(const WeightedSum& c, const Frame& frame) {
 void Run(const GramNorm& c, const Frame& frame) {
   const int64_t n = c.positions, widths = c.a_width + c.b_width;
   ParallelFor(c.count, n * n * widths, [&](int64_t begin, int64_t end) {
+    static thread_local Scratch scratch;
+    double *a = scratch.Reserve<double>(2 * n * n), *b = a + n * n;
     for (int64_t i = begin; i < end; ++i) {
-      const float *a = frame[c.a] + i * n * c.a_width, *b = frame[c.b] + i * n * c.b_width;
+      Gram(frame[c.a] + i * n * c.a_width, n, c.a_width, a);
+      Gram(frame[c.b] + i * n * c.b_width, n, c.b_width, b);
       double squared = 0, spread = 0, a_squared = 0, b_squared = 0;
       for (int64_t s = 0; s < n; ++s) {
         for (int64_t t = 0; t <= s; ++t) {
-          const double of_a = Dot(a + s * c.a_width, a + t * c.a_width, c.a_width);
-          const double of_b = Dot(b + s * c.b_width, b + t * c.b_width, c.b_width);
+          const double of_a = a[s * n + t], of_b = b[s * n + t];
           squared += (s == t ? 1 : 2) * of_a * of_b;
           if (s != t) continue;
           spread += std::sqrt(of_a * of_b);
@@ -57,17 +60,18 @@ void Run(const GramNorm& c, const Frame& frame) {
           b_squared += of_b;
         }
       }
-      // The float64 sums above, and then the product that will form the scaled gradient: one
-      // float32 rounding to scale b, and as much again for float64 sums of up to 2^28 terms.
+      // The float64 sums above, and then the record's part of a WeightedProduct: a float32
+      // rounding for each term of a run, and two more for second-order terms and for float64 sums
+      // of up to 2^28 terms. In the subnormal range each of an entry's n terms may lose 2^-149.
       const double gram_error = static_cast<double>(widths + n * n) * 0x1p-52 * spread * spread;
-      const double product_error = 0x1p-23 * spread;
+      const double product_error = (std::min(n, kMaxNarrowTerms) + 2) * 0x1p-24 * spread +
+                                   n * 0x1p-149 * std::sqrt(1.0 * c.a_width * c.b_width);
       const double norm = std::sqrt(std::abs(squared) + gram_error) + product_error;
-      // That rounding is relative only in float32's normal range. These two limits keep a scaled b
-      // from overflowing, and a from magnifying its underflow: see
-      // lib/mechanisms/clipping/pieces.ts.
+      // A run that overflows has S > 2^127, so the result is infinite. The limits on a and b are
+      // those that every device keeps: see lib/mechanisms/clipping/pieces.ts.
       const bool in_range = a_squared <= FLT_MAX && b_squared <= FLT_MAX;
       frame[c.out][i] =
-          in_range ? static_cast<float>(norm * norm + 0x1p-126 * b_squared) : INFINITY;
+          in_range ? static_cast<float>(norm * norm + 0x1p-126 * (1 + b_squared)) : INFINITY;
     }
   });
 }

@@ -1,95 +1,106 @@
-// Each thread takes whole chunks through the whole program: it then meets no barrier, and a chunk's
-// intermediates stay in its own cache. A single chunk is instead spread over threads command by
-// command. Chunks are dealt out in a fixed way, so a given thread count gives the same bits.
+// A lane takes whole chunks through the whole program: it then meets no barrier, and a chunk's
+// intermediates stay in its own cache. Where there are fewer lanes than threads, each lane spreads
+// its commands over its share of them. Chunks are dealt out in a fixed way, so a given thread count
+// gives the same bits.
 #include "device/cpu/executor.h"
 
-#include <memory>
 #include <stdexcept>
 
 #include "device/cpu/kernels.h"
 #include "device/cpu/parallel.h"
+#include "device/cpu/scratch.h"
 #include "device/cpu/vector.h"
 
 namespace hushgrad::device::cpu {
 namespace {
 
-// Threads beyond the first may use this many words between them, and no more are kept between
-// calls.
-constexpr int64_t kSpareWords = int64_t{1} << 27;
+// Lanes beyond the first may use this many words between them.
+constexpr int64_t kSpareWords = int64_t{1} << 25;
+// No more than this is kept between calls.
+constexpr int64_t kKeptBytes = int64_t{1} << 31;
 
 int64_t Aligned(int64_t words) { return (words + 15) / 16 * 16; }
 
-// Memory that outlives the call, since fresh pages cost more than most programs do.
-class Workspace {
- public:
-  float* Reserve(int64_t words) {
-    if (words > capacity_) {
-      Release();
-      memory_.reset(static_cast<float*>(std::aligned_alloc(64, 4 * Aligned(words))));
-      if (!memory_) throw std::runtime_error("Out of memory. Try a smaller chunkSize.");
-      capacity_ = words;
+bool IsSliced(const Slot& slot) { return slot.role == Role::kInput || slot.role == Role::kOutput; }
+
+// The caller's memory for each slot, checked against the slot's size.
+struct Binding {
+  std::vector<std::span<float>> whole;
+  std::vector<double*> totals;
+  bool adds;
+
+  Binding(const Program& program, std::span<const std::span<float>> buffers,
+          std::span<const std::span<double>> wide, int64_t chunks)
+      : whole(program.slots.size()), totals(program.slots.size()), adds(!wide.empty()) {
+    const auto take = [chunks](auto& list, const Slot& slot) {
+      if (list.empty()) throw std::invalid_argument("The program needs more buffers");
+      const auto buffer = list.front();
+      list = list.subspan(1);
+      const int64_t size = std::ssize(buffer);
+      if (IsSliced(slot) ? (size + slot.size - 1) / slot.size != chunks : size != slot.size) {
+        throw std::invalid_argument("A buffer does not have the size of its slot");
+      }
+      return buffer;
+    };
+    whole[0] = {const_cast<float*>(program.constants.data()), program.constants.size()};
+    for (size_t s = 1; s < whole.size(); ++s) {
+      const Slot& slot = program.slots[s];
+      if (slot.role == Role::kSum && adds) {
+        totals[s] = take(wide, slot).data();
+      } else if (slot.role != Role::kScratch) {
+        whole[s] = take(buffers, slot);
+      }
     }
-    return memory_.get();
   }
-
-  void Trim() {
-    if (capacity_ > kSpareWords) Release();
-  }
-
- private:
-  void Release() {
-    memory_.reset();
-    capacity_ = 0;
-  }
-
-  std::unique_ptr<float, decltype([](float* memory) { std::free(memory); })> memory_;
-  int64_t capacity_ = 0;
 };
 
-// One thread's share of the chunks.
+// One share of the chunks.
 class Lane {
  public:
   // The arena, and a place of its own for each sum and for each slice that the batch may cut short.
-  static int64_t Words(const Program& program, std::span<const std::span<float>> whole,
-                       int64_t chunks) {
+  // A lane that `adds` to the caller's totals needs no sums.
+  static int64_t Words(const Program& program, const Binding& bound, int64_t chunks, bool adds) {
     int64_t words = Aligned(program.arena_size);
-    for (size_t s = 0; s < whole.size(); ++s) words += OwnWords(program.slots[s], whole[s], chunks);
+    for (size_t s = 0; s < bound.whole.size(); ++s)
+      words += OwnWords(program.slots[s], bound.whole[s], chunks, adds);
     return words;
   }
 
-  Lane(const Program& program, std::span<const std::span<float>> whole, int64_t chunks,
-       float* memory)
-      : whole_(whole), frame_{program, {}, {}, true} {
+  Lane(const Program& program, const Binding& bound, int64_t chunks, bool adds, float* memory)
+      : whole_(bound.whole), frame_{program, {}, {}, !adds} {
     float* next = memory + Aligned(program.arena_size);
-    for (size_t s = 0; s < whole.size(); ++s) {
+    own_.reserve(whole_.size());
+    frame_.data.reserve(whole_.size());
+    frame_.sums.reserve(whole_.size());
+    for (size_t s = 0; s < whole_.size(); ++s) {
       const Slot& slot = program.slots[s];
+      double* sum = adds ? bound.totals[s] : reinterpret_cast<double*>(next);
+      const bool sums = slot.role == Role::kSum;
       own_.push_back(next);
-      frame_.data.push_back(slot.role == Role::kScratch ? memory + slot.offset : whole[s].data());
-      frame_.sums.push_back(slot.role == Role::kSum ? reinterpret_cast<double*>(next) : nullptr);
-      next += OwnWords(slot, whole[s], chunks);
+      frame_.data.push_back(slot.role == Role::kScratch ? memory + slot.offset
+                            : sums                      ? reinterpret_cast<float*>(sum)
+                                                        : whole_[s].data());
+      frame_.sums.push_back(sums ? sum : nullptr);
+      next += OwnWords(slot, whole_[s], chunks, adds);
     }
   }
 
   void RunChunks(int64_t begin, int64_t end) {
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      frame_.first = chunk == begin;
-      RunChunk(chunk);
-    }
+    for (int64_t chunk = begin; chunk < end; ++chunk, frame_.first = false) RunChunk(chunk);
   }
 
   double* sum(size_t slot) const { return frame_.sums[slot]; }
 
  private:
-  static int64_t OwnWords(const Slot& slot, std::span<float> whole, int64_t chunks) {
-    if (slot.role == Role::kSum) return Aligned(2 * slot.size);
-    const bool sliced = slot.role == Role::kInput || slot.role == Role::kOutput;
-    return sliced && std::ssize(whole) / slot.size < chunks ? Aligned(slot.size) : 0;
+  static int64_t OwnWords(const Slot& slot, std::span<float> whole, int64_t chunks, bool adds) {
+    if (slot.role == Role::kSum) return adds ? 0 : Aligned(2 * slot.size);
+    return IsSliced(slot) && std::ssize(whole) / slot.size < chunks ? Aligned(slot.size) : 0;
   }
 
   void RunChunk(int64_t chunk) {
     const std::vector<Slot>& slots = frame_.program.slots;
     for (size_t s = 0; s < slots.size(); ++s) {
-      if (slots[s].role != Role::kInput && slots[s].role != Role::kOutput) continue;
+      if (!IsSliced(slots[s])) continue;
       const std::span<float> rest = whole_[s].subspan(chunk * slots[s].size);
       const bool cut_short = std::ssize(rest) < slots[s].size;
       frame_.data[s] = cut_short ? own_[s] : rest.data();
@@ -113,59 +124,62 @@ class Lane {
   std::vector<float*> own_;
 };
 
-// The caller's buffer for each slot, checked against the slot's size.
-std::vector<std::span<float>> Bind(const Program& program,
-                                   std::span<const std::span<float>> buffers, int64_t chunks) {
-  std::vector<std::span<float>> whole(program.slots.size());
-  whole[0] = {const_cast<float*>(program.constants.data()), program.constants.size()};
-  size_t next = 0;
-  for (size_t s = 1; s < whole.size(); ++s) {
-    const Slot& slot = program.slots[s];
-    if (slot.role == Role::kScratch) continue;
-    if (next == buffers.size()) throw std::invalid_argument("The program needs more buffers");
-    whole[s] = buffers[next++];
-    const int64_t size = std::ssize(whole[s]);
-    const bool sliced = slot.role == Role::kInput || slot.role == Role::kOutput;
-    if (sliced ? (size + slot.size - 1) / slot.size != chunks : size != slot.size) {
-      throw std::invalid_argument("A buffer does not have the size of its slot");
-    }
-  }
-  return whole;
+int LaneCount(const Program& program, int64_t chunks, int64_t lane_words) {
+  int64_t summed = 1;
+  for (const Slot& slot : program.slots) summed += slot.role == Role::kSum ? slot.size : 0;
+  // A lane must clear and merge its sums, which few small chunks of a large table do not repay.
+  const double repaid = 1 + 4.0 * program.arena_size * chunks / summed;
+  const int threads = FreeThreads();
+  const auto most = static_cast<int>(std::min<double>(
+      repaid, std::min<int64_t>({chunks, threads, 1 + kSpareWords / (lane_words + 1)})));
+  // Lanes with equal shares of the threads finish together.
+  const int share = (threads + most - 1) / most;
+  return most == chunks ? most : threads / share;
 }
 
-// Adds the lanes' sums up, in the place of the first, and rounds the total.
-void MergeSum(const std::vector<Lane>& lanes, size_t s, std::span<float> out) {
-  ParallelFor(out.size(), 2 * lanes.size(), [&](int64_t begin, int64_t end) {
+// Adds the lanes' sums up, in the place of the first, and rounds the total if there is an `out`.
+void MergeSum(const std::vector<Lane>& lanes, size_t s, int64_t size, std::span<float> out) {
+  constexpr int64_t kStrip = 2048;
+  if (out.empty() && lanes.size() == 1) return;
+  ParallelFor(size, 2 * lanes.size(), [&](int64_t begin, int64_t end) {
     double* total = lanes[0].sum(s);
-    for (size_t lane = 1; lane + 1 < lanes.size(); ++lane) {
-      const double* part = lanes[lane].sum(s);
-      for (int64_t i = begin; i < end; ++i) total[i] += part[i];
+    for (int64_t start = begin; start < end; start += kStrip) {
+      const int64_t stop = std::min(end, start + kStrip);
+      for (size_t lane = 1; lane < lanes.size(); ++lane) {
+        const double* part = lanes[lane].sum(s);
+        for (int64_t i = start; i < stop; ++i) total[i] += part[i];
+      }
+      if (!out.empty()) std::copy(total + start, total + stop, out.data() + start);
     }
-    const double* last = lanes.size() > 1 ? lanes.back().sum(s) : nullptr;
-    for (int64_t i = begin; i < end; ++i)
-      out[i] = static_cast<float>(last ? total[i] + last[i] : total[i]);
   });
 }
 
 }  // namespace
 
-void Execute(const Program& program, std::span<const std::span<float>> buffers, int64_t chunks) {
-  static thread_local Workspace workspace;
-  const std::vector<std::span<float>> whole = Bind(program, buffers, chunks);
-  const int64_t words = Lane::Words(program, whole, chunks);
-  const auto count =
-      static_cast<int>(std::min<int64_t>({chunks, FreeThreads(), 1 + kSpareWords / (words + 1)}));
-  float* memory = workspace.Reserve(words * count);
+void Execute(const Program& program, std::span<const std::span<float>> buffers,
+             std::span<const std::span<double>> totals, int64_t chunks) {
+  static thread_local Scratch workspace;
+  const Binding bound(program, buffers, totals, chunks);
+  const int64_t words = Lane::Words(program, bound, chunks, false);
+  const int count = LaneCount(program, chunks, words);
+  float* memory;
+  try {
+    memory = workspace.Reserve<float>((count - 1) * words + Lane::Words(program, bound, chunks, bound.adds));
+  } catch (const std::bad_alloc&) {
+    throw std::runtime_error("Out of memory. Try a smaller chunkSize.");
+  }
 
   std::vector<Lane> lanes;
   lanes.reserve(count);
-  for (int i = 0; i < count; ++i) lanes.emplace_back(program, whole, chunks, memory + i * words);
+  for (int i = 0; i < count; ++i)
+    lanes.emplace_back(program, bound, chunks, bound.adds && i == 0, memory + (count - 1 - i) * words);
   InParallel(count,
              [&](int i) { lanes[i].RunChunks(chunks * i / count, chunks * (i + 1) / count); });
-  for (size_t s = 0; s < whole.size(); ++s) {
-    if (program.slots[s].role == Role::kSum) MergeSum(lanes, s, whole[s]);
+  for (size_t s = 0; s < program.slots.size(); ++s) {
+    const Slot& slot = program.slots[s];
+    if (slot.role == Role::kSum) MergeSum(lanes, s, slot.size, bound.whole[s]);
   }
-  workspace.Trim();
+  if (workspace.bytes() > kKeptBytes) workspace.Release();
 }
 
 }  // namespace hushgrad::device::cpu

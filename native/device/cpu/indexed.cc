@@ -26,11 +26,15 @@ void Scatter(const Indexed& c, const Frame& frame, T* out, bool accumulate) {
 void Gather(const Indexed& c, const Frame& frame) {
   const float *values = frame[c.values], *indices = frame[c.indices];
   float* out = frame[c.out];
+  const std::optional<Packed> packed = frame.PackedAt(c.values);
   ParallelFor(c.groups * c.count, c.width, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t row = Load<int32_t>(indices + i);
       if (row < 0 || row >= c.rows) {
         std::fill_n(out + i * c.width, c.width, 0.f);
+      } else if (packed) {
+        for (int64_t j = 0; j < c.width; j += kLanes)
+          Store(out + i * c.width + j, Load(packed->From(row, j).data));
       } else {
         Copy(out + i * c.width, values + (i / c.count * c.rows + row) * c.width, c.width);
       }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
+#include "device/cpu/matrix.h"
 #include "device/program.h"
 
 namespace hushgrad::device::cpu {
@@ -16,6 +18,12 @@ struct Frame {
 
   float* operator[](int slot) const { return data[slot]; }
   float* operator[](const View& view) const { return data[view.slot] + view.offset; }
+
+  std::optional<Packed> PackedAt(int slot) const {
+    const auto [role, size, columns] = program.slots[slot];
+    if (role != Role::kPacked) return {};
+    return Packed{data[slot], size / columns, columns};
+  }
 
   // Calls write(to, accumulate) to put `size` float64 results in a slot. Unless it is a sum, they
   // are then rounded, once.
@@ -35,5 +43,10 @@ void Run(const Windowed& windowed, const Frame& frame);
 void Run(const Indexed& indexed, const Frame& frame);
 void Run(const WeightedSum& sum, const Frame& frame);
 void Run(const GramNorm& norm, const Frame& frame);
+void Run(const Rowwise& rowwise, const Frame& frame);
+void Run(const ProjectedLoss& loss, const Frame& frame);
+void Run(const Attention& attention, const Frame& frame);
+void Run(const WeightedProduct& product, const Frame& frame);
+void Run(const Draw& draw, const Frame& frame);
 
 }  // namespace hushgrad::device::cpu

@@ -17,6 +17,8 @@ export const NATIVE = 'native';
 interface Pooled extends Stored {
   /** Set while nothing but this entry refers to the memory of `values`. */
   block?: Block;
+  /** Set while `values` is a packed matrix, to its number of columns. It then has a block. */
+  packed?: number;
 }
 
 /** Stores tensors as the plain backend does, so that any of its kernels can run on them. */
@@ -46,35 +48,43 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
 
   /** A tensor's elements as the device takes them. The array must not be kept. */
   words({ dataId, dtype }: tf.TensorInfo): Words {
-    return asWords(this.data.get(dataId).values, dtype);
+    return asWords(this.unpacked(dataId).values, dtype);
   }
 
   /** Readies a tensor for a plain kernel, which may keep a reference to its memory. */
   lend({ dataId }: tf.TensorInfo): void {
-    const stored = this.data.get(dataId);
+    const stored = this.unpacked(dataId);
     if (stored.block && stored.dtype === 'bool') stored.values = new Uint8Array(stored.values);
     stored.block = undefined;
   }
 
   /**
    * Runs a program over a batch of `count`, in chunks of `chunkSize`. `inputs` are the graph's
-   * shared and then its sliced ones; the results are its stacked and then its summed outputs.
+   * shared and then its sliced ones; the results are its stacked and then its summed outputs, unless
+   * those are added to `totals`.
    */
   run(
-    { graph, handle }: Program,
+    { graph, handle, packed }: Program,
     inputs: readonly tf.TensorInfo[],
     count: number = 1,
     chunkSize: number = 1,
+    totals: readonly Float64Array[] = [],
   ): tf.TensorInfo[] {
-    const buffers = inputs.map((input) => this.words(input));
+    const buffers = inputs.map((input, i) => {
+      const columns = packed[i];
+      if (!columns) return this.words(input);
+      // Another input may be the same memory, wanted in another layout.
+      const alone = inputs.every(({ dataId }, j) => dataId !== input.dataId || packed[j] === columns);
+      return alone ? this.pack(input, columns) : packedCopy(this.readSync(input.dataId), columns);
+    });
     const results: tf.TensorInfo[] = [];
     try {
-      for (const spec of resultSpecs(graph, count, chunkSize)) {
+      for (const spec of resultSpecs(graph, count, chunkSize).slice(0, -totals.length || undefined)) {
         const [info, words] = this.allocate(spec);
         results.push(info);
         buffers.push(words);
       }
-      device().run(handle, Math.ceil(count / chunkSize), ...buffers);
+      device().run(handle, Math.ceil(count / chunkSize), ...buffers, ...totals);
     } catch (error) {
       for (const { dataId } of results) this.disposeData(dataId);
       throw error;
@@ -86,7 +96,10 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
   override readSync(dataId: object): tf.BackendValues {
     const values = super.readSync(dataId);
     const isView = ArrayBuffer.isView(values) && values.byteLength < values.buffer.byteLength;
-    return isView ? values.slice() : values;
+    const copy = isView ? values.slice() : values;
+    const { packed } = this.data.get(dataId);
+    if (packed) device().repack(copy as Float32Array, packed, 0);
+    return copy;
   }
 
   override disposeData(dataId: object, force?: boolean): boolean {
@@ -100,6 +113,36 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
     stopBorrowing(this);
     this.pool.clear();
   }
+
+  /** A frozen matrix is packed in place, so there is one copy. It stays so until a kernel reads it. */
+  private pack({ dataId }: tf.TensorInfo, columns: number): Words {
+    const stored = this.data.get(dataId);
+    if (stored.packed === columns) return stored.values as Words;
+    const { values } = this.unpacked(dataId);
+    if (!stored.block) {
+      // The array may be the user's own.
+      const block = (stored.block = this.pool.take(values.length));
+      stored.values = new Float32Array(block.buffer, block.byteOffset, values.length);
+      stored.values.set(values);
+    }
+    device().repack(stored.values as Float32Array, columns, 1);
+    stored.packed = columns;
+    return stored.values as Words;
+  }
+
+  private unpacked(dataId: object): Pooled {
+    const stored = this.data.get(dataId);
+    if (!stored.packed) return stored;
+    device().repack(stored.values as Float32Array, stored.packed, 0);
+    stored.packed = undefined;
+    return stored;
+  }
+}
+
+function packedCopy(values: tf.BackendValues, columns: number): Words {
+  const copy = new Float32Array(values as Float32Array);
+  device().repack(copy, columns, 1);
+  return copy;
 }
 
 /** The native backend, if it is the active one. */
