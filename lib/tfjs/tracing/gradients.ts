@@ -2,6 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Gradient, TapeNode } from '../backends/tape';
 import { tileGradient } from '../backends/tile-gradient';
+import { callFused } from '../fused/call';
 
 const isDiscrete = ({ dtype }: tf.Tensor): boolean => dtype === 'bool' || dtype === 'int32';
 
@@ -14,9 +15,16 @@ function sumToShape(gradient: tf.Tensor, shape: number[]): tf.Tensor {
   );
 }
 
+const stockSoftmax = tf.getGradient(tf.Softmax);
+
+function softmaxGradient({ kernelName, saved }: TapeNode): Gradient | undefined {
+  if (kernelName !== tf.Softmax || tf.getGradient(tf.Softmax) !== stockSoftmax) return undefined;
+  return ([dy]) => ({ logits: () => callFused({ fn: 'softmaxGrad' }, saved[0], dy) });
+}
+
 export function gradientOf(node: TapeNode): Gradient | undefined {
   const { kernelName, inputs, outputs } = node;
-  const own = tileGradient(node) ?? node.gradient;
+  const own = tileGradient(node) ?? softmaxGradient(node) ?? node.gradient;
   // A comparison or an index is flat wherever it is smooth, but most have no gradient, or one of the
   // wrong type.
   if (!own && !outputs.every(isDiscrete)) return undefined;

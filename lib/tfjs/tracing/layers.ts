@@ -1,5 +1,6 @@
-/** How the layers of tf.layers that draw random values or keep state behave while they are traced. */
+/** How the layers of tf.layers that draw, keep state or have a fused form behave while traced. */
 import * as tf from '@tensorflow/tfjs';
+import { gelu, normalize } from '../fused';
 import type { Recorder } from './recorder';
 import { replace } from './replace';
 
@@ -15,6 +16,10 @@ type Configured = tf.layers.Layer & {
   stddev: number;
   noiseShape?: (number | null)[];
   cell: Cell;
+  axis: number[];
+  epsilon: number;
+  gamma: tf.LayerVariable | null;
+  beta: tf.LayerVariable | null;
 };
 type Call = tf.layers.Layer['call'];
 type Substitute = (
@@ -72,6 +77,16 @@ const SUBSTITUTES: Record<string, Substitute> = {
     // TensorFlow.js would go on learning statistics in a frozen layer.
     return original(inputs, { ...kwargs, training: false });
   },
+  LayerNormalization: ({ axis, epsilon, gamma, beta }, _, original, inputs, kwargs) => {
+    const [x] = [inputs].flat();
+    const first = x.rank - axis.length;
+    if (x.dtype !== 'float32' || axis.some((own, i) => own !== first + i))
+      return original(inputs, kwargs);
+    const rows = tf.reshape(x, [...x.shape.slice(0, first), -1]);
+    const standard = tf.reshape(normalize(rows, { epsilon, centred: true }), x.shape);
+    const scaled = gamma ? tf.mul(standard, gamma.read()) : standard;
+    return beta ? tf.add(scaled, beta.read()) : scaled;
+  },
   RNN: (layer, recorder, original, inputs, kwargs) => {
     if (layer.stateful) {
       throw recorder.refusal(
@@ -97,6 +112,10 @@ export function withTraceableLayers<T>(recorder: () => Recorder, fn: () => T): T
       };
     }),
   );
+  for (const [name, approximate] of Object.entries({ gelu: false, gelu_new: true })) {
+    const activation: { apply(x: tf.Tensor): tf.Tensor } = classNameMap[name][0].prototype;
+    undo.push(replace(activation, 'apply', () => (x) => gelu(tf.cast(x, 'float32'), { approximate })));
+  }
   undo.push(
     replace(tf.layers.Layer.prototype, 'apply', (original) => {
       return function (this: tf.layers.Layer, ...args) {

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkChoice } from '../../base/errors';
+import { crossEntropy } from '../../tfjs/fused';
 
 /**
  * The loss of one example: each argument has a leading axis of 1. A result that is not a scalar is
@@ -62,8 +63,8 @@ function alike(yTrue: tf.Tensor, yPred: tf.Tensor): tf.Tensor {
   return shaped.dtype === 'float32' ? shaped : shaped.toFloat();
 }
 
-/** Labels as rows of class weights. An integer that names no class, such as -1, gives zeros. */
-function oneHot(labels: tf.Tensor, logits: tf.Tensor): tf.Tensor {
+/** Labels as rows of class weights, or as int32 class numbers with -1 for any that names no class. */
+function classLabels(labels: tf.Tensor, logits: tf.Tensor): tf.Tensor {
   const positions = logits.shape.slice(0, -1);
   const classes = logits.shape[logits.rank - 1];
   if (logits.rank < 2 || classes < 2) {
@@ -79,16 +80,22 @@ function oneHot(labels: tf.Tensor, logits: tf.Tensor): tf.Tensor {
         `${spell(logits)}. Give one-hot labels of that shape, or integers without its last axis.`,
     );
   }
-  const column = labels.reshape([...positions, 1]).toFloat();
-  return column.equal(tf.range(0, classes)).toFloat();
+  const numbers = labels.reshape(positions).toFloat();
+  const named = numbers.equal(numbers.floor().clipByValue(0, classes - 1));
+  return tf.where(named, numbers, -1).toInt();
 }
 
-function overClasses(measure: (target: tf.Tensor, logits: tf.Tensor) => tf.Tensor): Measure {
-  return (labels, logits, mask) => {
-    const target = oneHot(labels, logits);
-    // With one position an example, a row of zeros already measures zero.
-    const labelled = logits.rank > 2 ? target.sum(-1).greater(0).toFloat() : undefined;
-    return meanPerExample(measure(target, logits), [mask, labelled]);
+type OfClasses = (labels: tf.Tensor, logits: tf.Tensor) => tf.Tensor;
+
+function overClasses(byNumber: OfClasses, byWeights: OfClasses): Measure {
+  return (yTrue, logits, mask) => {
+    const labels = classLabels(yTrue, logits);
+    const numbered = labels.dtype === 'int32';
+    const values = (numbered ? byNumber : byWeights)(labels, logits);
+    // With one position an example, one that has no label already measures zero.
+    if (logits.rank === 2) return meanPerExample(values, [mask]);
+    const labelled = numbered ? labels.greaterEqual(0) : labels.sum(-1).greater(0);
+    return meanPerExample(values, [mask, labelled.toFloat()]);
   };
 }
 
@@ -100,8 +107,8 @@ function entrywise(measure: (target: tf.Tensor, output: tf.Tensor) => tf.Tensor)
 const NAMED: Record<LossName, Criterion> = {
   softmaxCrossEntropy: {
     link: 'softmax',
-    loss: overClasses((target, logits) => target.mul(tf.logSoftmax(logits)).sum(-1).neg()),
-    accuracy: overClasses((target, logits) =>
+    loss: overClasses((labels, logits) => crossEntropy(logits, labels), (target, logits) => target.mul(tf.logSoftmax(logits)).sum(-1).neg()),
+    accuracy: overClasses((labels, logits) => labels.equal(logits.argMax(-1)).toFloat(), (target, logits) =>
       target.argMax(-1).equal(logits.argMax(-1)).logicalAnd(target.sum(-1).greater(0)).toFloat(),
     ),
   },
