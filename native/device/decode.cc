@@ -53,8 +53,7 @@ class Decoder : Reader {
   }
 
   Reduce ReadReduce() {
-    Reduce r{
-        ReadExpression(), Choice(Reducer::kArgMin), ReadFlag(), Read(1), Read(1), Read(1), 0};
+    Reduce r{ReadExpression(), Choice(Reducer::kArgMin), ReadFlag(), Read(1), Read(1), Read(1), 0};
     Require(Product({r.outer, r.length, r.inner}) == r.value.operands[0].size,
             "a reduction's size");
     r.out = Writable(ReadSlot(r.outer * r.inner), false);
@@ -110,7 +109,7 @@ class Decoder : Reader {
             rows,
             count,
             width,
-values,
+            values,
             ReadSlot(groups * count),
             Writable(ReadSlot(scatter ? table : list), precise)};
   }

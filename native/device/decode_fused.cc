@@ -13,7 +13,15 @@ bool SameShape(const View& a, const View& b) {
 
 Rowwise ReadRowwise(Reader& in) {
   using enum RowFunction;
-  Rowwise c{in.Choice(kCrossEntropyGrad), in.ReadFlag(), in.ReadFloat(), in.Read(1), in.Read(1), 0, 0, 0, 0};
+  Rowwise c{in.Choice(kCrossEntropyGrad),
+            in.ReadFlag(),
+            in.ReadFloat(),
+            in.Read(1),
+            in.Read(1),
+            0,
+            0,
+            0,
+            0};
   const int64_t size = Product({c.rows, c.width});
   const bool labelled = c.function >= kCrossEntropy;
   c.x = in.ReadSlot(size);
@@ -34,8 +42,15 @@ ProjectedLoss ReadProjectedLoss(Reader& in) {
 }
 
 Attention ReadAttention(Reader& in) {
-  Attention c{in.ReadFlag(), in.ReadFlag(), in.ReadFloat(), in.ReadView(), in.ReadView(),
-              in.ReadView(), in.ReadView(), {}, 0};
+  Attention c{in.ReadFlag(),
+              in.ReadFlag(),
+              in.ReadFloat(),
+              in.ReadView(),
+              in.ReadView(),
+              in.ReadView(),
+              in.ReadView(),
+              {},
+              0};
   c.dy = c.backward ? in.ReadView() : c.q;
   const auto &q = c.q.shape, &k = c.k.shape, &mask = c.mask.shape;
   Require(c.q.rank == 4 && c.k.rank == 4 && SameShape(c.q, c.dy) && SameShape(c.k, c.v) &&

@@ -25,5 +25,10 @@ export function device(): DeviceAddon {
     process.env.HUSHGRAD_CPU ?? instructionSets[0],
     instructionSets,
   );
-  return (chosen = { ...lazyAddon<DeviceAddon>(`cpu_${name}`)(), fused: FUSED, draws: true, packs: true });
+  return (chosen = {
+    ...lazyAddon<DeviceAddon>(`cpu_${name}`)(),
+    fused: FUSED,
+    draws: true,
+    packs: true,
+  });
 }

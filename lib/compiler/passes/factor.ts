@@ -15,7 +15,10 @@ export type Piece =
       readonly tableRows: number;
     }
   /** A product with rows added in: a table that is both looked up in and multiplied by. */
-  | { readonly kind: 'tied'; readonly parts: readonly [a: Node, b: Node, rows: Node, indices: Node] }
+  | {
+      readonly kind: 'tied';
+      readonly parts: readonly [a: Node, b: Node, rows: Node, indices: Node];
+    }
   | { readonly kind: 'whole'; readonly parts: readonly [flat: Node] };
 
 export interface Factored {
@@ -54,7 +57,9 @@ function termsOf(roots: readonly Node[]): Node[] {
 }
 
 function asPiece(terms: readonly Node[], size: number): Piece {
-  const [products, scatters] = ['matMul', 'scatter'].map((op) => terms.filter((term) => term.op === op));
+  const [products, scatters] = ['matMul', 'scatter'].map((op) =>
+    terms.filter((term) => term.op === op),
+  );
   const factorable =
     terms.length > 0 &&
     products.length + scatters.length === terms.length &&

@@ -42,7 +42,10 @@ export interface ChunkLimit {
 }
 
 /** For a compiled graph. */
-export function compiledChunkLimit(device: Device, programFor: (size: number) => Program): ChunkLimit {
+export function compiledChunkLimit(
+  device: Device,
+  programFor: (size: number) => Program,
+): ChunkLimit {
   // Whatever does not grow with the chunk is the same in both, and cancels.
   const [small, large] = [programFor(4), programFor(8)];
   const bytesEach = (large.scratchBytes - small.scratchBytes + bytesOf(small.graph.sliced)) / 4;

@@ -105,7 +105,8 @@ export function reduceCommand(
 
 export function matMulCommand(a: View, b: View, precise: boolean, out: Slot): Command {
   const words = [...viewWords(a), ...viewWords(b), Number(precise), out];
-  const stored = b.strides[1] === 1 ? b : { ...b, shape: b.shape.toReversed(), strides: b.strides.toReversed() };
+  const stored =
+    b.strides[1] === 1 ? b : { ...b, shape: b.shape.toReversed(), strides: b.strides.toReversed() };
   const whole = !precise && b.shape.length === 2 && stored.strides[1] === 1 && isWhole(stored);
   const matrix = { read: 1, columns: stored.shape[1], rowsMultiplied: a.shape[0] };
   return { ...command('matMul', precise, words), ...(whole && { matrix }) };

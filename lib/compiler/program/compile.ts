@@ -50,7 +50,11 @@ function placeResults(
 }
 
 /** `frozen` marks the shared inputs that stay the same from one run to the next. */
-export function compile(graph: ChunkGraph, target: Device, frozen: readonly boolean[] = []): Program {
+export function compile(
+  graph: ChunkGraph,
+  target: Device,
+  frozen: readonly boolean[] = [],
+): Program {
   const slotsFor = (nodes: readonly Node[], role: Slot['role']): [Node, Slot][] =>
     nodes.map((node) => [node, { role, size: sizeOf(node.shape) }]);
   const inputs = new Map([...slotsFor(graph.shared, 'shared'), ...slotsFor(graph.sliced, 'input')]);
@@ -81,10 +85,20 @@ export function compile(graph: ChunkGraph, target: Device, frozen: readonly bool
   const numbers = new Map(slots.map((slot, i) => [slot, i]));
   const code = [
     slots.length,
-    ...slots.flatMap((slot) => [ROLES.indexOf(slot.role), slot.size, offsets.get(slot) ?? columns.get(slot) ?? 0]),
+    ...slots.flatMap((slot) => [
+      ROLES.indexOf(slot.role),
+      slot.size,
+      offsets.get(slot) ?? columns.get(slot) ?? 0,
+    ]),
     ...commands.flatMap(({ words }) =>
       words.map((word) => (typeof word === 'number' ? word : (numbers.get(word) as number))),
     ),
   ];
-  return { graph, handle: target.load(new Float64Array(code), pool), scratchBytes: 4 * size, weights, packed: shared.map((slot) => columns.get(slot)) };
+  return {
+    graph,
+    handle: target.load(new Float64Array(code), pool),
+    scratchBytes: 4 * size,
+    weights,
+    packed: shared.map((slot) => columns.get(slot)),
+  };
 }

@@ -116,13 +116,20 @@ export class Emitter {
     return [out];
   }
 
-  private command(node: DenseNode | NodeOf<'reduce' | 'matMul' | 'fused' | 'draw'>, out: Slot): Command {
+  private command(
+    node: DenseNode | NodeOf<'reduce' | 'matMul' | 'fused' | 'draw'>,
+    out: Slot,
+  ): Command {
     const { inputs } = node;
     if (node.op === 'reduce') return reduceCommand(node, this.value(inputs[0]), out);
     if (node.op === 'matMul')
       return matMulCommand(this.shaped(inputs[0]), this.shaped(inputs[1]), node.precise, out);
     if (node.op === 'fused' && node.fn.startsWith('attention'))
-      return attentionCommand(node, inputs.map((input) => this.inRows(input)), out);
+      return attentionCommand(
+        node,
+        inputs.map((input) => this.inRows(input)),
+        out,
+      );
     const slots = inputs.map((input) => this.slot(input));
     if (node.op === 'fused') return fusedCommand(node, slots, out);
     return node.op === 'draw' ? drawCommand(node, slots, out) : denseCommand(node, slots, out);

@@ -8,7 +8,12 @@ import type { Slot, View } from './views';
 /** Attention reads its operands in place, as heads are usually cut out of one wider product. */
 export function attentionCommand(node: NodeOf<'fused'>, views: View[], out: Slot): Command {
   const backward = Number(node.fn === 'attentionGrad');
-  return command('attention', false, [backward, ...node.settings, ...views.flatMap(viewWords), out]);
+  return command('attention', false, [
+    backward,
+    ...node.settings,
+    ...views.flatMap(viewWords),
+    out,
+  ]);
 }
 
 /** For the other fused operations, whose inputs must each fill a slot. */

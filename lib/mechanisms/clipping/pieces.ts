@@ -87,9 +87,14 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
   const n = b.shape[2];
   if (positions > 1 && !(mayUseGram && gramIsCheaper(positions, m, n)))
     return formed(matMul(swapAxes(a), b));
-  if (positions > 1) return withoutSquares(gramNorm(a, b), (weights) => weightedProduct(a, b, weights));
+  if (positions > 1)
+    return withoutSquares(gramNorm(a, b), (weights) => weightedProduct(a, b, weights));
   const total = (left: Node, right: Node, weights: Node): Node =>
-    matMul(swapAxes(reshape(selected(left, weights), [records, m])), reshape(weighted(right, weights), [records, n]), true);
+    matMul(
+      swapAxes(reshape(selected(left, weights), [records, m])),
+      reshape(weighted(right, weights), [records, n]),
+      true,
+    );
   const ofLeft = squaredNorms(a);
   const length = map('sqrt', ofLeft);
   return {
@@ -106,8 +111,14 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
 /** For each of indices [records, positions], the last position that has the same one, as a float. */
 function lastAlike(indices: Node): Node {
   const [records, positions] = indices.shape;
-  const same = equal(reshape(indices, [records, positions, 1]), reshape(indices, [records, 1, positions]));
-  return reshape(reduce('max', where(same, cast(iota(positions), 'float32'), 0), [2]), indices.shape);
+  const same = equal(
+    reshape(indices, [records, positions, 1]),
+    reshape(indices, [records, 1, positions]),
+  );
+  return reshape(
+    reduce('max', where(same, cast(iota(positions), 'float32'), 0), [2]),
+    indices.shape,
+  );
 }
 
 /**
@@ -151,11 +162,22 @@ function tied([a, b, rows, indices]: Node[], mayUseGram: boolean): ChunkPiece {
     return formed(add(matMul(swapAxes(a), b), scatter(rows, indices, height)));
 
   const wanted = broadcast(reshape(indices, [records, 1, count]), [records, positions, count]);
-  const picked = gather(reshape(a, [records * positions, height, 1]), reshape(wanted, [records * positions, count]));
+  const picked = gather(
+    reshape(a, [records * positions, height, 1]),
+    reshape(wanted, [records * positions, count]),
+  );
   const moved = matMul(swapAxes(reshape(picked, wanted.shape)), b);
-  const isLast = reshape(equal(lastAlike(indices), cast(iota(count), 'float32')), [records, count, 1]);
+  const isLast = reshape(equal(lastAlike(indices), cast(iota(count), 'float32')), [
+    records,
+    count,
+    1,
+  ]);
   const whole = add(merge(rows, indices), where(isLast, moved, 0));
-  const lookups = reshape(scatter(fill(1, [records, count, 1]), indices, height), [records, 1, height]);
+  const lookups = reshape(scatter(fill(1, [records, count, 1]), indices, height), [
+    records,
+    1,
+    height,
+  ]);
   const rest = where(less(0, lookups), 0, a);
   return withoutSquares(add(gramNorm(rest, b), squaredNorms(whole)), (weights) =>
     weightedProduct(rest, b, weights, whole, indices),

@@ -109,7 +109,9 @@ export class TracedLoss {
         const cut = (x: tf.Tensor): tf.Tensor =>
           count === records ? x : tf.slice(tf.reshape(x, [records, -1]), part * most, count);
         const [keys, draws] =
-          drawn > 0 ? drawInputs(this.trace, rows, indexKey(step.key, part), clip.device()) : [[], []];
+          drawn > 0
+            ? drawInputs(this.trace, rows, indexKey(step.key, part), clip.device())
+            : [[], []];
         const real = mask ? cut(mask) : filledTensor([rows], (values) => values.fill(1));
         const shared = [...this.captured, step.bounds, ...keys];
         return clip.run(shared, [...args.map(cut), ...draws, real], count, into);

@@ -137,7 +137,12 @@ export class UserClipping {
     );
   }
 
-  private sumHeavy([start, count]: Span, args: readonly tf.Tensor[], step: Step, into?: WideSums): Totals {
+  private sumHeavy(
+    [start, count]: Span,
+    args: readonly tf.Tensor[],
+    step: Step,
+    into?: WideSums,
+  ): Totals {
     const { views } = this;
     const rows = args.map((arg) => tf.slice(arg, start, count));
     const byRow = { rowsPerRecord: views, views, ragged: false };

@@ -53,6 +53,8 @@ export function drawInputs(
   device: Device | undefined,
 ): [shared: tf.Tensor[], sliced: tf.Tensor[]] {
   if (!device?.draws) return [[], drawFor(trace, count, key)];
-  const keys = [...trace.draws].map((_, i) => tf.tensor(new Int32Array(keyWords(indexKey(key, i)))));
+  const keys = [...trace.draws].map((_, i) =>
+    tf.tensor(new Int32Array(keyWords(indexKey(key, i)))),
+  );
   return [keys, [tf.tensor(new Int32Array(count).map((_, row) => row))]];
 }

@@ -114,7 +114,9 @@ export function withTraceableLayers<T>(recorder: () => Recorder, fn: () => T): T
   );
   for (const [name, approximate] of Object.entries({ gelu: false, gelu_new: true })) {
     const activation: { apply(x: tf.Tensor): tf.Tensor } = classNameMap[name][0].prototype;
-    undo.push(replace(activation, 'apply', () => (x) => gelu(tf.cast(x, 'float32'), { approximate })));
+    undo.push(
+      replace(activation, 'apply', () => (x) => gelu(tf.cast(x, 'float32'), { approximate })),
+    );
   }
   undo.push(
     replace(tf.layers.Layer.prototype, 'apply', (original) => {

@@ -107,9 +107,14 @@ function entrywise(measure: (target: tf.Tensor, output: tf.Tensor) => tf.Tensor)
 const NAMED: Record<LossName, Criterion> = {
   softmaxCrossEntropy: {
     link: 'softmax',
-    loss: overClasses((labels, logits) => crossEntropy(logits, labels), (target, logits) => target.mul(tf.logSoftmax(logits)).sum(-1).neg()),
-    accuracy: overClasses((labels, logits) => labels.equal(logits.argMax(-1)).toFloat(), (target, logits) =>
-      target.argMax(-1).equal(logits.argMax(-1)).logicalAnd(target.sum(-1).greater(0)).toFloat(),
+    loss: overClasses(
+      (labels, logits) => crossEntropy(logits, labels),
+      (target, logits) => target.mul(tf.logSoftmax(logits)).sum(-1).neg(),
+    ),
+    accuracy: overClasses(
+      (labels, logits) => labels.equal(logits.argMax(-1)).toFloat(),
+      (target, logits) =>
+        target.argMax(-1).equal(logits.argMax(-1)).logicalAnd(target.sum(-1).greater(0)).toFloat(),
     ),
   },
   sigmoidCrossEntropy: {

@@ -164,7 +164,8 @@ void Execute(const Program& program, std::span<const std::span<float>> buffers,
   const int count = LaneCount(program, chunks, words);
   float* memory;
   try {
-    memory = workspace.Reserve<float>((count - 1) * words + Lane::Words(program, bound, chunks, bound.adds));
+    memory = workspace.Reserve<float>((count - 1) * words +
+                                      Lane::Words(program, bound, chunks, bound.adds));
   } catch (const std::bad_alloc&) {
     throw std::runtime_error("Out of memory. Try a smaller chunkSize.");
   }
@@ -172,7 +173,8 @@ void Execute(const Program& program, std::span<const std::span<float>> buffers,
   std::vector<Lane> lanes;
   lanes.reserve(count);
   for (int i = 0; i < count; ++i)
-    lanes.emplace_back(program, bound, chunks, bound.adds && i == 0, memory + (count - 1 - i) * words);
+    lanes.emplace_back(program, bound, chunks, bound.adds && i == 0,
+                       memory + (count - 1 - i) * words);
   InParallel(count,
              [&](int i) { lanes[i].RunChunks(chunks * i / count, chunks * (i + 1) / count); });
   for (size_t s = 0; s < program.slots.size(); ++s) {

@@ -8,8 +8,8 @@
 
 namespace hushgrad::device::cpu {
 
-// c = a·b, or c += a·b, for a: [m, k] and b: [k, n]. Sums are of type T throughout. Only with floats
-// may b be packed.
+// c = a·b, or c += a·b, for a: [m, k] and b: [k, n]. Sums are of type T throughout. Only with
+// floats may b be packed.
 template <typename T>
 struct Gemm {
   int64_t m, n, k;

@@ -9,8 +9,8 @@ namespace hushgrad::device::cpu {
 
 int64_t PanelDepth() {
   // A quarter of the cache is left to the other operand, which streams through it.
-  static const int64_t depth =
-      std::clamp<int64_t>(CacheSizes().first * 3 / 4 / (4 * kPanelWidth<float>) / 64 * 64, 128, 256);
+  static const int64_t depth = std::clamp<int64_t>(
+      CacheSizes().first * 3 / 4 / (4 * kPanelWidth<float>) / 64 * 64, 128, 256);
   return depth;
 }
 

@@ -14,8 +14,8 @@ void TransposeSquare(const float* from, int64_t from_stride, float* to, int64_t 
   for (int half = 0; half < 8; half += 4) {
     __m256 rows[4];
     for (int i = 0; i < 4; ++i) {
-      rows[i] = _mm256_loadu2_m128(from + (i + 4) * from_stride + half,
-                                   from + i * from_stride + half);
+      rows[i] =
+          _mm256_loadu2_m128(from + (i + 4) * from_stride + half, from + i * from_stride + half);
     }
     const __m256 a = _mm256_unpacklo_ps(rows[0], rows[1]), b = _mm256_unpacklo_ps(rows[2], rows[3]);
     const __m256 c = _mm256_unpackhi_ps(rows[0], rows[1]), d = _mm256_unpackhi_ps(rows[2], rows[3]);
@@ -137,7 +137,8 @@ Panel<double> PanelOf(const Right& b, int64_t depth, int64_t width, int64_t /*ro
   for (int64_t k = 0; k < depth; ++k) {
     for (int64_t j = 0; j < stride; j += kLanes) {
 #pragma omp simd
-      for (int i = 0; i < kLanes; ++i) to[k * stride + j + i] = from.data[k * from.row_stride + j + i];
+      for (int i = 0; i < kLanes; ++i)
+        to[k * stride + j + i] = from.data[k * from.row_stride + j + i];
     }
   }
   return {to, stride, depth, width};

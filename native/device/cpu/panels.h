@@ -13,8 +13,7 @@ struct Right {
   int64_t top = 0, left = 0;  // where it starts, if packed
 
   Right(const Matrix& strided) : matrix(strided) {}
-  Right(const Packed& whole, bool transposed)
-      : matrix{}, packed(&whole), transposed(transposed) {}
+  Right(const Packed& whole, bool transposed) : matrix{}, packed(&whole), transposed(transposed) {}
 
   // Of a packed one, `row` must be a multiple of PanelDepth() and `column` of kPanelWidth.
   Right From(int64_t row, int64_t column) const {
@@ -75,7 +74,8 @@ struct Block {
 // The elements that BlockOf may write.
 inline int64_t BlockSize(int64_t rows, int64_t depth) { return (rows + 6) * (depth + 32) * 4 / 3; }
 
-// The first rows and columns of a, for `columns` columns of the right operand: in place, or at `to`.
+// The first rows and columns of a, for `columns` columns of the right operand: in place, or at
+// `to`.
 Block<float> BlockOf(const Matrix& a, int64_t rows, int64_t depth, int64_t columns, float* to);
 Block<double> BlockOf(const Matrix& a, int64_t rows, int64_t depth, int64_t columns, double* to);
 

@@ -51,7 +51,14 @@ void RunRows(const ProjectedLoss& c, const Frame& frame, int64_t first, int64_t 
       row.total += Odds(count, values, top, values);
     }
     if (!c.with_gradient) continue;
-    Multiply<float>({rows, width, count, {logits, stride, 1}, table.From(start, 0), expected, pitch, start > 0});
+    Multiply<float>({rows,
+                     width,
+                     count,
+                     {logits, stride, 1},
+                     table.From(start, 0),
+                     expected,
+                     pitch,
+                     start > 0});
   }
 
   const int64_t columns = c.with_gradient ? width + 1 : 1;
@@ -65,7 +72,8 @@ void RunRows(const ProjectedLoss& c, const Frame& frame, int64_t first, int64_t 
     const auto share = static_cast<float>(1 / total);
     for (int64_t j = 0; j < columns - 1; j += kLanes) {
       const auto error = [share](Floats sum, Floats wanted) { return sum * share - wanted; };
-      MapRow(std::min<int64_t>(kLanes, width - j), out + j, error, expected + i * pitch + j, table.At(label, j).data);
+      MapRow(std::min<int64_t>(kLanes, width - j), out + j, error, expected + i * pitch + j,
+             table.At(label, j).data);
     }
   }
 }

@@ -46,12 +46,15 @@ inline Floats Decay(Floats x) {
 
 // Sets out[i] = e^(row[i] − top), and returns their sum.
 inline float Odds(int64_t width, const float* row, float top, float* out) {
-  MapRow(width, out, [top](Floats x) { return Decay(x - top); }, row);
-  return SumRow(width, [](Floats x) { return x; }, out);
+  MapRow(
+      width, out, [top](Floats x) { return Decay(x - top); }, row);
+  return SumRow(
+      width, [](Floats x) { return x; }, out);
 }
 
 inline void ScaleRow(int64_t width, float* row, float factor) {
-  MapRow(width, row, [factor](Floats x) { return x * factor; }, row);
+  MapRow(
+      width, row, [factor](Floats x) { return x * factor; }, row);
 }
 
 inline void Softmax(int64_t width, const float* row, float* out) {
@@ -60,8 +63,10 @@ inline void Softmax(int64_t width, const float* row, float* out) {
 
 // The gradient by a softmax's argument, times `scale`.
 inline void SoftmaxGrad(int64_t width, const float* y, const float* dy, float scale, float* out) {
-  const float mean = SumRow(width, [](Floats p, Floats d) { return p * d; }, y, dy);
-  MapRow(width, out, [=](Floats p, Floats d) { return p * (d - mean) * scale; }, y, dy);
+  const float mean = SumRow(
+      width, [](Floats p, Floats d) { return p * d; }, y, dy);
+  MapRow(
+      width, out, [=](Floats p, Floats d) { return p * (d - mean) * scale; }, y, dy);
 }
 
 }  // namespace hushgrad::device::cpu

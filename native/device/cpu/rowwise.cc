@@ -14,8 +14,12 @@ struct Moments {
   float mean = 0, gain;
 
   Moments(const Rowwise& c, const float* x) {
-    if (c.variant) mean = SumRow(c.width, [](Floats v) { return v; }, x) / c.width;
-    const float squares = SumRow(c.width, [m = mean](Floats v) { return (v - m) * (v - m); }, x);
+    if (c.variant)
+      mean = SumRow(
+                 c.width, [](Floats v) { return v; }, x) /
+             c.width;
+    const float squares = SumRow(
+        c.width, [m = mean](Floats v) { return (v - m) * (v - m); }, x);
     gain = 1 / std::sqrt(squares / c.width + c.epsilon);
   }
 
@@ -24,9 +28,15 @@ struct Moments {
 
 void NormalizeGrad(const Rowwise& c, const float* x, const float* dy, float* out) {
   const Moments y(c, x);
-  const float shift = c.variant ? SumRow(c.width, [](Floats d) { return d; }, dy) / c.width : 0;
-  const float along = SumRow(c.width, [y](Floats v, Floats d) { return y(v) * d; }, x, dy) / c.width;
-  MapRow(c.width, out, [=](Floats v, Floats d) { return (d - shift - y(v) * along) * y.gain; }, x, dy);
+  const float shift = c.variant ? SumRow(
+                                      c.width, [](Floats d) { return d; }, dy) /
+                                      c.width
+                                : 0;
+  const float along = SumRow(
+                          c.width, [y](Floats v, Floats d) { return y(v) * d; }, x, dy) /
+                      c.width;
+  MapRow(
+      c.width, out, [=](Floats v, Floats d) { return (d - shift - y(v) * along) * y.gain; }, x, dy);
 }
 
 // GELU is x times a gate.
@@ -36,7 +46,7 @@ struct Gate {
 
 // The normal distribution, by Abramowitz and Stegun's formula 7.1.26.
 Gate NormalGate(Floats x) {
-  const Floats t = 1 / (math::Abs(x) * (0.3275911f / std::numbers::sqrt2_v<float>) + 1);
+  const Floats t = 1 / (math::Abs(x) * (0.3275911f / std::numbers::sqrt2_v<float>)+1);
   Floats series = t * 1.061405429f;
   for (const float a : {-1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f})
     series = (series + a) * t;
@@ -54,7 +64,9 @@ Gate TanhGate(Floats x) {
 
 template <Gate kGate(Floats)>
 [[gnu::flatten]] void Gelu(int64_t width, const float* x, const float* dy, float* out) {
-  if (!dy) return MapRow(width, out, [](Floats v) { return v * kGate(v).open; }, x);
+  if (!dy)
+    return MapRow(
+        width, out, [](Floats v) { return v * kGate(v).open; }, x);
   const auto gradient = [](Floats v, Floats d) {
     const Gate gate = kGate(v);
     return (gate.open + v * gate.slope) * d;
@@ -65,7 +77,8 @@ template <Gate kGate(Floats)>
 float CrossEntropy(int64_t width, const float* logits, int32_t label) {
   if (label < 0 || label >= width) return 0;
   const float top = MaxOfRow(width, logits);
-  const float total = SumRow(width, [top](Floats x) { return Decay(x - top); }, logits);
+  const float total = SumRow(
+      width, [top](Floats x) { return Decay(x - top); }, logits);
   return std::log(total) - (logits[label] - top);
 }
 
@@ -95,7 +108,8 @@ void RunRow(const Rowwise& c, const Frame& frame, int64_t row) {
       return NormalizeGrad(c, x, dy(), out());
     case kGelu:
     case kGeluGrad:
-      return (c.variant ? Gelu<TanhGate> : Gelu<NormalGate>)(width, x, c.function == kGelu ? nullptr : dy(), out());
+      return (c.variant ? Gelu<TanhGate>
+                        : Gelu<NormalGate>)(width, x, c.function == kGelu ? nullptr : dy(), out());
     case kCrossEntropy:
       frame[c.out][row] = CrossEntropy(width, x, label());
       return;

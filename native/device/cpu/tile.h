@@ -102,7 +102,8 @@ auto TileFor(int64_t rows, int64_t width) {
   constexpr int kWidth = sizeof(Floats) / sizeof(T);
   static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return std::array{&Tile<kIndex / kMaxVectors + 1, kIndex % kMaxVectors + 1, T, Sum>...};
-  }(std::make_integer_sequence<int, Block<T>::kGroup * kMaxVectors>{});
+  }
+  (std::make_integer_sequence<int, Block<T>::kGroup * kMaxVectors>{});
   return kTiles[(rows - 1) * kMaxVectors + (width - 1) / kWidth];
 }
 

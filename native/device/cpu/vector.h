@@ -70,7 +70,7 @@ inline std::array<Doubles, 2> Widen(Floats value) {
 #else
   using Wide = double __attribute__((vector_size(8 * kLanes)));
   const Wide wide = __builtin_convertvector(value, Wide);
-  return Load<std::array<Doubles, 2>>(&wide);
+  return Load<std::array<Doubles, 2> >(&wide);
 #endif
 }
 

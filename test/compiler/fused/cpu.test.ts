@@ -11,7 +11,11 @@ let packedRuns = 0;
 
 const runnerOn = (target, frozen) => (inputs, output, values) => {
   const graph = { shared: inputs, sliced: [], stacked: [output], summed: [] };
-  const { handle, packed } = compile(graph, target, inputs.map(() => frozen));
+  const { handle, packed } = compile(
+    graph,
+    target,
+    inputs.map(() => frozen),
+  );
   const buffers = values.map((each) => each.slice());
   packed.forEach((columns, i) => columns && target.repack(buffers[i], columns, 1));
   if (packed.some(Boolean)) packedRuns++;
@@ -39,7 +43,8 @@ test('products of every layout, across panels and blocks', () => {
   checkOperation(
     ({ size, flag, floats }) => {
       const [m, k, n] = [size(1, 5, 13, 340), size(1, 9, 300), size(1, 15, 88)];
-      const matrix = (rows, columns) => flag() ? floats([rows, columns]) : swapAxes(floats([columns, rows]));
+      const matrix = (rows, columns) =>
+        flag() ? floats([rows, columns]) : swapAxes(floats([columns, rows]));
       return matMul(matrix(m, k), matrix(k, n), flag());
     },
     runners,

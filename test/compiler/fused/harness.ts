@@ -7,6 +7,8 @@ import * as fused from '../../../lib/compiler/graph/fused';
 import { swapAxes } from '../../../lib/compiler/graph/layout';
 import { input, sizeOf } from '../../../lib/compiler/graph/node';
 import type { FusedFunction, Node } from '../../../lib/compiler/graph/node';
+import { compile } from '../../../lib/compiler/program/compile';
+import { activeDeviceBackend } from '../../../lib/tfjs/backends';
 import { interpreter } from '../../../lib/tfjs/interpreter/interpreter';
 import { scattered } from '../../mechanisms/clipping/neighbours/records';
 import { onBackend } from '../../mechanisms/clipping/reference';
@@ -55,13 +57,19 @@ export const OPERATIONS: Record<FusedFunction, (make) => Node> = {
   softmax: (m) => fused.softmax(m.floats(rows(m), m.size(1, 200))),
   softmaxGrad: (m, shape = rows(m)) => fused.softmaxGrad(m.sparse(shape), m.floats(shape)),
   normalize: (m) => fused.normalize(m.floats(rows(m)), norm(m)),
-  normalizeGrad: (m, shape = rows(m)) => fused.normalizeGrad(m.floats(shape), m.floats(shape), norm(m)),
+  normalizeGrad: (m, shape = rows(m)) =>
+    fused.normalizeGrad(m.floats(shape), m.floats(shape), norm(m)),
   gelu: (m) => fused.gelu(m.floats(rows(m), m.size(1, 5, 40)), m.flag()),
-  geluGrad: (m, shape = rows(m)) => fused.geluGrad(m.floats(shape, m.size(1, 5, 40)), m.floats(shape), m.flag()),
+  geluGrad: (m, shape = rows(m)) =>
+    fused.geluGrad(m.floats(shape, m.size(1, 5, 40)), m.floats(shape), m.flag()),
   crossEntropy: (m, [count, classes] = rows(m)) =>
     fused.crossEntropy(m.floats([count, classes], m.size(1, 200)), m.labels([count], classes)),
   crossEntropyGrad: (m, [count, classes] = rows(m)) =>
-    fused.crossEntropyGrad(m.floats([count, classes]), m.labels([count], classes), m.floats([count])),
+    fused.crossEntropyGrad(
+      m.floats([count, classes]),
+      m.labels([count], classes),
+      m.floats([count]),
+    ),
   projectedLoss(m) {
     const [count, classes, width] = [m.size(1, 13), m.size(2, 257, 531), m.size(3, 48, 272)];
     const [hidden, table] = [m.floats([count, width]), m.floats([classes, width], 0.5)];
@@ -73,7 +81,12 @@ export const OPERATIONS: Record<FusedFunction, (make) => Node> = {
     return fused.attentionGrad(operands, m.floats(operands[0].shape), settings);
   },
   weightedProduct(m) {
-    const [count, positions, height, width] = [m.size(1, 5), m.size(2, 64, 131), m.size(5, 70), m.size(3, 16, 83)];
+    const [count, positions, height, width] = [
+      m.size(1, 5),
+      m.size(2, 64, 131),
+      m.size(5, 70),
+      m.size(3, 16, 83),
+    ];
     const added = m.flag() ? [m.floats([count, 3, width]), m.labels([count, 3], height)] : [];
     const [a, b] = [height, width].map((size) => m.floats([count, positions, size]));
     return fused.weightedProduct(a, b, m.sparse([count]), ...added);
@@ -84,6 +97,15 @@ export const onActiveBackend: Runner = (inputs, output, values) =>
   tf.tidy(() => {
     const tensors = values.map((each) => tf.tensor(each));
     return interpreter(inputs, [output], 'throw')(tensors)[0].dataSync();
+  });
+
+export const onActiveDevice: Runner = (inputs, output, values) =>
+  tf.tidy(() => {
+    const backend = activeDeviceBackend();
+    const graph = { shared: inputs, sliced: [], stacked: [output], summed: [] };
+    const tensors = values.map((each) => tf.tensor(each));
+    const [result] = backend.run(compile(graph, backend.programDevice), tensors);
+    return tf.engine().makeTensorFromTensorInfo(result).dataSync();
   });
 
 export function checkOperation(build: (make) => Node, runners: Runner[], numRuns = 14): void {
@@ -99,5 +121,11 @@ export function checkOperation(build: (make) => Node, runners: Runner[], numRuns
       assert.equal(at, -1, `entry ${at} is ${actual[at]}, not ${expected[at]}`);
     }
   });
-  fc.assert(property, { seed: 5, numRuns, unbiased: true, endOnFailure: true, includeErrorInReport: true });
+  fc.assert(property, {
+    seed: 5,
+    numRuns,
+    unbiased: true,
+    endOnFailure: true,
+    includeErrorInReport: true,
+  });
 }

@@ -12,16 +12,28 @@ const [cpu, gpu] = [{ threads: 2 }, { threads: 1, chunkBytes: 64 * MIB }];
 const ofBytes = (bytes) => input({ shape: [bytes / 4], dtype: 'float32' });
 
 /** A program whose every entry needs 128 KiB, a quarter of it as input. */
-const programWith = (weightBytes) => (size) => ({
-  scratchBytes: 5000 + size * 96 * KIB,
-  graph: { shared: [], sliced: [ofBytes(size * 32 * KIB)], summed: [ofBytes(weightBytes)] },
-});
+const programWith =
+  (weightBytes, frozenBytes = 0) =>
+  (size) => ({
+    weights: { bytes: frozenBytes, rows: 2 * size },
+    scratchBytes: 5000 + size * 96 * KIB,
+    graph: { shared: [], sliced: [ofBytes(size * 32 * KIB)], summed: [ofBytes(weightBytes)] },
+  });
 
 test("a step's chunk fills 2 MiB, twice the weights if that is more, or the device's own budget", () => {
-  expect(compiledChunkLimit(cpu, programWith(KIB))).toBe(16);
-  expect(compiledChunkLimit(cpu, programWith(8 * MIB))).toBe(128);
-  expect(compiledChunkLimit(cpu, programWith(800 * MIB))).toBe(1024);
-  expect(compiledChunkLimit(gpu, programWith(800 * MIB))).toBe(512);
+  expect(compiledChunkLimit(cpu, programWith(KIB)).most).toBe(16);
+  expect(compiledChunkLimit(cpu, programWith(8 * MIB)).most).toBe(128);
+  expect(compiledChunkLimit(cpu, programWith(800 * MIB)).most).toBe(1024);
+  expect(compiledChunkLimit(gpu, programWith(800 * MIB)).most).toBe(512);
+});
+
+test('large frozen weights get 256 rows, while those take less than twice their memory', () => {
+  expect(compiledChunkLimit(cpu, programWith(KIB, 4 * MIB))).toEqual({ most: 16, undivided: 1 });
+  expect(compiledChunkLimit(cpu, programWith(KIB, 5 * MIB)).most).toBe(80);
+  expect(compiledChunkLimit(cpu, programWith(KIB, 99 * MIB))).toEqual({
+    most: 128,
+    undivided: 255,
+  });
 });
 
 test("a convolution's fills 512 KiB, or as much as its filter", () => {

@@ -1,5 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
-import { attention, crossEntropy, gelu, normalize, projectedCrossEntropy } from '../../../lib/tfjs/fused';
+import {
+  attention,
+  crossEntropy,
+  gelu,
+  normalize,
+  projectedCrossEntropy,
+} from '../../../lib/tfjs/fused';
 import { inOrder } from '../../../lib/compiler/graph/traversal';
 import { traceLoss } from '../../../lib/mechanisms/clipping/traced-loss';
 import {
@@ -17,7 +23,8 @@ import {
 const labels = tf.tensor([2, -1, 0, 6], [4], 'int32');
 const frozen = tf.variable(randn([7, 5]), false);
 const mask = tf.tensor([1, 0, 1, 1, 1, 1, 1, 0], [2, 1, 4]);
-const bookLoss = (logits) => tf.neg(tf.sum(tf.mul(tf.logSoftmax(logits), tf.oneHot(labels, 7)), -1));
+const bookLoss = (logits) =>
+  tf.neg(tf.sum(tf.mul(tf.logSoftmax(logits), tf.oneHot(labels, 7)), -1));
 
 /** One head of one example at a time. Two heads share each of the two groups of keys. */
 const bookAttention = (q, k, v) =>
@@ -33,7 +40,11 @@ const bookAttention = (q, k, v) =>
       return tf.stack(heads, 1);
     }),
   );
-const heads = [[2, 3, 4, 5], [2, 4, 2, 5], [2, 4, 2, 5]];
+const heads = [
+  [2, 3, 4, 5],
+  [2, 4, 2, 5],
+  [2, 4, 2, 5],
+];
 
 /** The shapes of the arguments, our function, and the textbook's in TensorFlow.js's own operations. */
 const FUNCTIONS = {
@@ -51,7 +62,17 @@ const FUNCTIONS = {
   'GELU with tanh': [
     [[3, 9]],
     (x) => gelu(x, { approximate: true }),
-    (x) => x.square().mul(x).mul(0.044715).add(x).mul(Math.sqrt(2 / Math.PI)).tanh().add(1).mul(x).div(2),
+    (x) =>
+      x
+        .square()
+        .mul(x)
+        .mul(0.044715)
+        .add(x)
+        .mul(Math.sqrt(2 / Math.PI))
+        .tanh()
+        .add(1)
+        .mul(x)
+        .div(2),
   ],
   'cross-entropy': [[[4, 7]], (x) => crossEntropy(x, labels), bookLoss],
   'cross-entropy over a frozen table': [
@@ -60,7 +81,10 @@ const FUNCTIONS = {
     (x) => bookLoss(tf.matMul(x, frozen, false, true)),
   ],
   'cross-entropy over a trained table': [
-    [[4, 5], [7, 5]],
+    [
+      [4, 5],
+      [7, 5],
+    ],
     (x, table) => projectedCrossEntropy(x, table, labels),
     (x, table) => bookLoss(tf.matMul(x, table, false, true)),
   ],
@@ -76,9 +100,15 @@ describe.each(['native', 'cpu'])('on %s', (backend) => {
   test.each(Object.keys(FUNCTIONS))('%s and its gradient are the textbook ones', (name) => {
     const [shapes, ours, book] = FUNCTIONS[name];
     const args = shapes.map((shape) => randn(shape));
-    const results = (fn) => flat([fn(...args), ...tf.grads((...xs) => tf.sum(tf.sin(fn(...xs))))(args)]);
+    const results = (fn) =>
+      flat([fn(...args), ...tf.grads((...xs) => tf.sum(tf.sin(fn(...xs))))(args)]);
     const expected = onBackend('cpu', () => results(book));
-    expect(relativeError(onBackend(backend, () => results(ours)), expected)).toBeLessThan(3e-6);
+    expect(
+      relativeError(
+        onBackend(backend, () => results(ours)),
+        expected,
+      ),
+    ).toBeLessThan(3e-6);
   });
 });
 
@@ -113,7 +143,8 @@ test("TensorFlow.js's own softmax, layer normalisation and GELU are traced as fu
 
 test('a table that differs from one example to the next', () => {
   const w = variable([5, 5]);
-  const loss = (x, table) => tf.sum(projectedCrossEntropy(tf.matMul(x.squeeze([0]), w), table.squeeze([0]), labels));
+  const loss = (x, table) =>
+    tf.sum(projectedCrossEntropy(tf.matMul(x.squeeze([0]), w), table.squeeze([0]), labels));
   expectMatchesLoop(loss, [w], [randn([3, 4, 5]), randn([3, 7, 5])]);
 });
 
@@ -123,6 +154,8 @@ test.each([
 ])('a tied table, %s, with repeated tokens', (_, project) => {
   const table = variable([90, 24]);
   const loss = (tokens, targets) =>
-    tf.mean(crossEntropy(project(tf.gather(table, tokens.squeeze([0])), table), targets.squeeze([0])));
+    tf.mean(
+      crossEntropy(project(tf.gather(table, tokens.squeeze([0])), table), targets.squeeze([0])),
+    );
   expectMatchesLoop(loss, [table], [randint([7, 5], 4), randint([7, 5], 6)]);
 });

@@ -74,12 +74,17 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
       const columns = packed[i];
       if (!columns) return this.words(input);
       // Another input may be the same memory, wanted in another layout.
-      const alone = inputs.every(({ dataId }, j) => dataId !== input.dataId || packed[j] === columns);
+      const alone = inputs.every(
+        ({ dataId }, j) => dataId !== input.dataId || packed[j] === columns,
+      );
       return alone ? this.pack(input, columns) : packedCopy(this.readSync(input.dataId), columns);
     });
     const results: tf.TensorInfo[] = [];
     try {
-      for (const spec of resultSpecs(graph, count, chunkSize).slice(0, -totals.length || undefined)) {
+      for (const spec of resultSpecs(graph, count, chunkSize).slice(
+        0,
+        -totals.length || undefined,
+      )) {
         const [info, words] = this.allocate(spec);
         results.push(info);
         buffers.push(words);

@@ -9,6 +9,8 @@ export interface Case {
   takes: Mark[];
   /** The same on a backend that compiles nothing, where that differs. */
   otherwise?: Mark[];
+  /** What it must also do on the native backend. */
+  natively?: Mark[];
   /** How the clipper is called; by default, directly. */
   route?: keyof typeof ROUTES;
   /** The row counts that a user may have. Without them a record is an example. */
@@ -28,7 +30,7 @@ const gram = {
   otherwise: ['formed'],
 } satisfies Partial<Case>;
 const LIGHT = [1, 2, 3, 7];
-const HEAVY = [1, 2, 33, 40];
+const HEAVY = [1, 2, 40, 257];
 
 // prettier-ignore
 export const CASES: Record<string, Case> = {
@@ -40,6 +42,11 @@ export const CASES: Record<string, Case> = {
   'an embedding that is formed': { model: 'smallTable', takes: ['formed'] },
   'Gram, fixed': { model: 'shortSequence', mode: 'fixed', ...gram },
   'Gram, auto': { model: 'shortSequence', mode: 'auto', ...gram },
+
+  'a tied table': { model: 'tied', ...gram, takes: ['Gram', 'tied'] },
+  'a tied table, with second moments': { model: 'tied', secondMoments: true, takes: ['formed', 'squares'] },
+  'a decoder': { model: 'decoder', secondMoments: false, takes: ['fused', 'tied'], otherwise: ['formed'] },
+  'a decoder over a frozen table': { model: 'frozenDecoder', takes: ['fused'], otherwise: ['formed'], natively: ['packed'] },
 
   'second moments, fixed': { model: 'outer', mode: 'fixed', secondMoments: true, takes: ['factored', 'squares'] },
   'second moments, auto': { model: 'outer', mode: 'auto', secondMoments: true, takes: ['factored', 'squares'] },
@@ -54,9 +61,10 @@ export const CASES: Record<string, Case> = {
 
   'views': { model: 'outerWithBias', views: 3, takes: ['several rows'] },
   'views of an embedding': { model: 'table', views: 2, takes: ['several rows', 'table'] },
-  'light users': { model: 'outerWithBias', rows: LIGHT, takes: ['several rows'] },
+  'light users': { model: 'outerWithBias', rows: LIGHT, takes: ['several rows'], natively: ['in place'] },
   'light users, Gram': { model: 'shortSequence', rows: [1, 2], ...gram },
   'light users of an embedding': { model: 'table', rows: [1, 2], takes: ['several rows', 'table'] },
+  'light users of a tied table': { model: 'tied', rows: [1, 2], ...gram, takes: ['tied', 'several rows'] },
   'heavy users': { model: 'outerWithBias', rows: HEAVY, takes: ['heavy user'] },
   'heavy users with views': { model: 'plain', rows: HEAVY, views: 2, mode: 'adaptive', takes: ['heavy user', 'counts'] },
 
@@ -70,6 +78,8 @@ export const CASES: Record<string, Case> = {
 
   'a crowd, dense': { model: 'plain', crowd: 2048, takes: ['formed', 'chunks'] },
   'a crowd, factored': { model: 'outer', crowd: 2048, takes: ['factored', 'chunks'] },
+  'a crowd, Gram': { model: 'shortSequence', crowd: 2048, ...gram },
+  'a crowd, tied': { model: 'tied', crowd: 2048, ...gram, takes: ['tied', 'chunks'] },
   'a crowd, embedding': { model: 'table', crowd: 2048, takes: ['table', 'chunks'] },
   'a crowd, cumsum': { model: 'table', route: 'cumsum', crowd: 2048, takes: ['not compiled', 'chunks'] },
   'a crowd under a gradient tape': { model: 'outer', route: 'tape', crowd: 2048, takes: ['not compiled', 'watched', 'chunks'] },

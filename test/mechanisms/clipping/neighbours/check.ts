@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { activeDeviceBackend } from '../../../../lib/tfjs/backends';
+import { activeDeviceBackend, activeNativeBackend } from '../../../../lib/tfjs/backends';
 import { autoClippedGrad, clippedGrad } from '../../../../lib/mechanisms/clipping';
 import { pooledAdaptiveClippedGrad } from '../../../../lib/mechanisms/clipping/adaptive';
 import type { World } from '../../../../lib/mechanisms/mpi';
@@ -88,11 +88,12 @@ function settingsOf(entry: Case, { seed, settings }: Effort) {
 }
 
 /** A clipper for a case, and a function that takes its first step on some records. */
-function makeStep(entry: Case, variables, columns, settings, world) {
+function makeStep(entry: Case, weights, columns, settings, world) {
+  const variables = weights.filter(({ trainable }) => trainable);
   const route = ROUTES[entry.route ?? 'direct'];
   const { bounds, normalizeBy, secondMoments, chunkSize } = settings;
   const loss = (...example) => {
-    const value = MODELS[entry.model].loss(variables, ...example.slice(0, -1));
+    const value = MODELS[entry.model].loss(weights, ...example.slice(0, -1));
     return tf.add(route.wrap?.(value) ?? value, tf.sum(example.at(-1)));
   };
   const options = {
@@ -174,17 +175,17 @@ export function checkNeighbours(entry: Case, effort: Effort): void {
   const lead = entry.views ? [entry.views] : [];
   const columns = model.columns.map((column) => ({ ...column, shape: [...lead, ...column.shape] }));
   const rowCounts = entry.rows ?? [1];
-  const variables = model.variables.map((shape, seed) => {
+  const weights = [...model.variables, ...(model.frozen ?? [])].map((shape, seed) => {
     const values = new Float32Array(tf.util.sizeFromShape(shape));
     if (!model.linear) values.forEach((_, i) => (values[i] = 0.2 * scattered(seed, i)));
-    return tf.tidy(() => tf.variable(tf.tensor(values, shape)));
+    return tf.tidy(() => tf.variable(tf.tensor(values, shape), seed < model.variables.length));
   });
   const seen = new Set();
   let moves = false;
 
   function checkUnder(settings, seed): void {
     const [step, rechunked] = [settings, { ...settings, chunkSize: 1 }].map((each) =>
-      makeStep(entry, variables, columns, each, effort.world),
+      makeStep(entry, weights, columns, each, effort.world),
     );
     const forAdded = (numRuns, check, examples = []) =>
       fc.assert(
@@ -241,7 +242,7 @@ export function checkNeighbours(entry: Case, effort: Effort): void {
           .toSpliced(at, 0, added)
           .map((record) => ({ ...record, muted: record !== witness }));
         // The option, though not the batch, also deals out a heavy user's own rows.
-        const alone = witness.rows > 32 ? step : rechunked;
+        const alone = witness.rows > 256 ? step : rechunked;
         assertSame(
           step(company).values,
           alone([witness]).values,
@@ -252,7 +253,7 @@ export function checkNeighbours(entry: Case, effort: Effort): void {
     [step, rechunked].forEach((each) => each.dispose());
   }
 
-  watchPaths(seen, variables.length, () =>
+  watchPaths(seen, model.variables.length, () =>
     settingsOf(entry, effort).forEach((settings, i) => {
       try {
         checkUnder(settings, 1000 * effort.seed + 100 * i);
@@ -261,12 +262,13 @@ export function checkNeighbours(entry: Case, effort: Effort): void {
       }
     }),
   );
-  tf.dispose(variables);
+  tf.dispose(weights);
 
   assert.ok(moves, 'every sum was zero');
   const compiles = activeDeviceBackend() !== undefined;
   const slow = !compiles || entry.takes.includes('not compiled');
-  for (const mark of (!compiles && entry.otherwise) || entry.takes)
+  const marks = (!compiles && entry.otherwise) || entry.takes;
+  for (const mark of [...marks, ...((activeNativeBackend() && entry.natively) || [])])
     assert.ok(seen.has(mark), `the path '${mark}' was not taken, only: ${[...seen].join(', ')}`);
   assert.equal(seen.has('not compiled'), slow, 'whether the step is compiled');
 }

@@ -1,11 +1,14 @@
 // Losses whose gradients take each path through the clipper.
 import * as tf from '@tensorflow/tfjs';
+import { attention, gelu, normalize, projectedCrossEntropy } from '../../../../lib/tfjs/fused';
 
 /** An argument of the loss, without its batch axis. With `below`, it holds tokens. */
 export type Column = { shape: number[]; below?: number };
 
 export interface Model {
   variables: number[][];
+  /** Weights that are not trained. The loss gets them after the others. */
+  frozen?: number[][];
   columns: Column[];
   /** The weights are zero, so that the loss is finite whatever the gradient is. */
   linear?: boolean;
@@ -28,6 +31,19 @@ const lookup = (height): Model => ({
   linear: true,
   loss: ([table], tokens, b) => tf.sum(tf.mul(tf.gather(table, tf.reshape(tokens, [-1])), rows(b))),
 });
+
+/** A block of a language model, whose table is also its output layer. */
+function decoder(w, table, tokens, x) {
+  const h = tf.add(tf.gather(table, tf.reshape(tokens, [-1])), rows(x));
+  const heads = tf.reshape(
+    tf.matMul(normalize(h, { epsilon: 1e-5, centred: true }), w),
+    [1, 3, 6, -1],
+  );
+  const [q, k, v] = tf.split(heads, [4, 1, 1], 2);
+  const mask = tf.reshape(tf.greater(tokens, 0), [1, 1, 3]);
+  const mixed = gelu(tf.reshape(attention(q, k, v, { mask, causal: true }), h.shape));
+  return tf.mean(projectedCrossEntropy(tf.add(h, mixed), table, tf.reshape(tokens, [-1])));
+}
 
 export const MODELS = {
   /** The gradient is the record. */
@@ -77,5 +93,30 @@ export const MODELS = {
       const mixed = tf.matMul(tf.softmax(tf.matMul(tf.matMul(h, w), h, false, true)), h);
       return tf.mean(tf.square(tf.mul(mixed, gain)));
     },
+  },
+  /** The product and the rows meet at the table's first rows, where a record can make them cancel. */
+  tied: {
+    variables: [[24, 18]],
+    columns: [{ shape: [2, 24] }, { shape: [2, 18] }, { shape: [3], below: 2 }, { shape: [3, 18] }],
+    linear: true,
+    loss: ([table], a, b, tokens, c) =>
+      tf.add(
+        tf.sum(tf.mul(tf.matMul(rows(a), table), rows(b))),
+        tf.sum(tf.mul(tf.gather(table, tf.reshape(tokens, [-1])), rows(c))),
+      ),
+  },
+  decoder: {
+    variables: [
+      [16, 24],
+      [60, 16],
+    ],
+    columns: [{ shape: [3], below: 4 }, { shape: [3, 16] }],
+    loss: ([w, table], tokens, x) => decoder(w, table, tokens, x),
+  },
+  frozenDecoder: {
+    variables: [[16, 24]],
+    frozen: [[1030, 16]],
+    columns: [{ shape: [3], below: 4 }, { shape: [3, 16] }],
+    loss: ([w, table], tokens, x) => decoder(w, table, tokens, x),
   },
 } satisfies Record<string, Model>;

@@ -1,6 +1,7 @@
 // Finds which paths a clipper takes, from the graphs that it runs.
 import { World } from '../../../../lib/mechanisms/mpi';
 import { inOrder } from '../../../../lib/compiler/graph/traversal';
+import { WideSums } from '../../../../lib/tfjs/backends/native/wide-sums';
 import { isWatched } from '../../../../lib/tfjs/tracing/engine';
 import { ChunkedFunction } from '../../../../lib/tfjs/interpreter/chunked-function';
 import { replace } from '../../../../lib/tfjs/tracing/replace';
@@ -8,17 +9,20 @@ import { replace } from '../../../../lib/tfjs/tracing/replace';
 // prettier-ignore
 export type Mark =
   | 'compiled' | 'not compiled' | 'watched' | 'chunks' | 'ranks'
-  | 'formed' | 'factored' | 'Gram' | 'table'
+  | 'formed' | 'factored' | 'Gram' | 'table' | 'tied' | 'fused' | 'packed' | 'in place'
   | 'several rows' | 'heavy user' | 'groups' | 'squares' | 'counts';
 
 function marksOf({ shared, sliced, stacked, summed }, variables): Partial<Record<Mark, boolean>> {
   const nodes = inOrder(summed.slice(0, -1));
   const has = (op) => nodes.some((node) => node.op === op && node.precise !== false);
+  const fused = nodes.filter(({ op }) => op === 'fused');
   return {
     formed: has('weightedSum'),
     factored: has('matMul'),
     Gram: has('gramNorm'),
     table: has('scatter'),
+    tied: fused.some(({ fn, inputs }) => fn === 'weightedProduct' && inputs.length > 3),
+    fused: fused.some(({ fn }) => fn !== 'weightedProduct'),
     'several rows': sliced.at(-1).shape[0] > stacked[0].shape[0],
     // A heavy user's total is given, so its graph shares only the bounds.
     'heavy user': shared.length === 1,
@@ -49,10 +53,12 @@ export function watchPaths(seen: Set<Mark>, variables: number, fn: () => void): 
     );
   const undo = [
     spy(ChunkedFunction.prototype, 'run', (call, _, args) => ((count = args[2]), call())),
-    spy(ChunkedFunction.prototype, 'program', (call) => {
-      const program = call();
-      noteGraph(program.graph, 'compiled');
-      return program;
+    spy(ChunkedFunction.prototype, 'sizeFor', (call, self, [, device, shared]) => {
+      const size = call();
+      const { graph, packed } = self.program(size, device, shared);
+      noteGraph(graph, 'compiled');
+      note({ packed: packed.some(Boolean) });
+      return size;
     }),
     spy(ChunkedFunction.prototype, 'interpret', (call, { interpreted }) => {
       const results = call();
@@ -60,6 +66,7 @@ export function watchPaths(seen: Set<Mark>, variables: number, fn: () => void): 
       noteGraph(latest, 'not compiled');
       return results;
     }),
+    spy(WideSums.prototype, 'results', (call) => (seen.add('in place'), call())),
     spy(World.prototype, 'allReduce', (call) => (seen.add('ranks'), call())),
   ];
   try {

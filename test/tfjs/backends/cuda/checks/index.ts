@@ -3,6 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import '../../../../../lib/cuda';
 import { deviceInUse } from '../../../../../lib/tfjs/backends';
 import './kernels';
+import './fused';
 import './clipping';
 import './neighbours';
 import './draws';
