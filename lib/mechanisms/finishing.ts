@@ -4,8 +4,7 @@
  * and what passes between them is never a tensor.
  */
 import type * as tf from '@tensorflow/tfjs';
-import { LRUCache } from 'lru-cache';
-import type { Node } from '../compiler/graph/node';
+import { type Node, sameShape } from '../compiler/graph/node';
 import { Formula, type FormulaBuilder } from '../tfjs/interpreter/formula';
 
 /**
@@ -49,9 +48,10 @@ export class TensorSource implements Source {
   readonly signature: string = 'tensors';
 
   constructor(private readonly tensors: Streams<tf.Tensor>) {
-    for (const stream of tensors) {
-      this.signature += '/';
-      for (let i = 0; i < stream.length; i++) if (!stream[i]) this.signature += ` no ${i}`;
+    for (let stream = 0; stream < tensors.length; stream++) {
+      if (stream > 0) this.signature += ', then';
+      const { length } = tensors[stream];
+      for (let i = 0; i < length; i++) if (!tensors[stream][i]) this.signature += ` no ${i}`;
     }
   }
 
@@ -86,22 +86,42 @@ function partsOf({ sizes, partSize = PART_SIZE }: Sink): number[][] {
 
 type Ends = { source: Source; sink: Sink };
 
-const formulas = new LRUCache<string, Formula<Ends>[]>({ max: 64 });
+interface Built extends Pick<Sink, 'sizes' | 'partSize'> {
+  readonly source: string;
+  readonly sink: string;
+  readonly parts: readonly Formula<Ends>[];
+}
+
+const MAX_BUILT = 32;
+
+/** The newest first. A search of the few in use is quicker than spelling out a key for a map. */
+const built: Built[] = [];
+
+function formulasFor(source: Source, sink: Sink): readonly Formula<Ends>[] {
+  for (let i = 0; i < built.length; i++) {
+    const each = built[i];
+    if (each.source !== source.signature || each.sink !== sink.signature) continue;
+    if (each.partSize === sink.partSize && sameShape(each.sizes, sink.sizes)) return each.parts;
+  }
+  return build(source, sink);
+}
+
+function build(source: Source, sink: Sink): readonly Formula<Ends>[] {
+  const parts = partsOf(sink).map(
+    (positions, part, { length }) =>
+      new Formula<Ends>((formula) =>
+        sink.express(formula, positions, source.express(formula, positions), part === length - 1),
+      ),
+  );
+  const { signature, sizes, partSize } = sink;
+  built.unshift({ source: source.signature, sink: signature, sizes, partSize, parts });
+  built.splice(MAX_BUILT);
+  return parts;
+}
 
 /** Gives `sink` the values of `source`. */
 export function finish(source: Source, sink: Sink): void {
-  let signature = `${source.signature}|${sink.signature}|${sink.partSize}`;
-  for (let i = 0; i < sink.sizes.length; i++) signature += `,${sink.sizes[i]}`;
-  let parts = formulas.get(signature);
-  if (!parts) {
-    parts = partsOf(sink).map(
-      (positions, part, { length }) =>
-        new Formula<Ends>((formula) =>
-          sink.express(formula, positions, source.express(formula, positions), part === length - 1),
-        ),
-    );
-    formulas.set(signature, parts);
-  }
+  const parts = formulasFor(source, sink);
   const ends = { source, sink };
   try {
     for (let i = 0; i < parts.length; i++) parts[i].run(ends);

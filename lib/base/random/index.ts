@@ -1,6 +1,7 @@
 export { fillGaussian, fillGaussianFrom, fillUniform } from './fill';
 export {
   checkKey,
+  copyKeyWords,
   exportKey,
   foldIn,
   importKey,

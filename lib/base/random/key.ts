@@ -78,8 +78,14 @@ export function keyOrSecret(value: unknown): Key {
   return value === undefined ? key() : checkKey(value);
 }
 
+/** Keys are cut from one buffer, since a buffer for each would cost more than deriving it does. */
+let spare = new ArrayBuffer(0);
+let used = 0;
+
 function derive(parent: Key, domain: number, label: number): Key {
-  const words = new Uint32Array(8);
+  if (used === spare.byteLength) [spare, used] = [new ArrayBuffer(2048), 0];
+  const words = new Uint32Array(spare, used, 8);
+  used += 32;
   addon().derive(wordsOf(parent), domain, label, words);
   return new Key(words, parent.seeded);
 }
@@ -115,11 +121,16 @@ export function indexKey(parent: Key, index: number): Key {
   return derive(parent, Domain.index, index);
 }
 
+/** Copies a key's eight words into `out`, from `at` on, for a device that draws from it. */
+export function copyKeyWords(key: Key, out: Int32Array | Uint32Array, at = 0): void {
+  out.set(wordsOf(key), at);
+}
+
 /** A key as plain JSON, for checkpoints. It is as sensitive as the training data. */
 export type ExportedKey = { readonly hex: string; readonly seeded: boolean };
 
 export function exportKey(key: Key): ExportedKey {
-  return { hex: Buffer.from(wordsOf(key).buffer).toString('hex'), seeded: key.seeded };
+  return { hex: Buffer.from(wordsOf(key).slice().buffer).toString('hex'), seeded: key.seeded };
 }
 
 export function importKey(exported: unknown): Key {

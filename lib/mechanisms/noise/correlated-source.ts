@@ -26,7 +26,9 @@ export class CorrelatedSource implements Source {
     formula: FormulaBuilder<Record<'source', this>>,
     positions: readonly number[],
   ): Streams<Node> {
-    return this.sum.streams.map((entries, stream) => {
+    const values: Node[][] = [];
+    // A loop, so that no function which the formula keeps holds this step, and with it the key.
+    for (const [stream, entries] of this.sum.streams.entries()) {
       const first = sizeOf(entries.slice(0, positions[0]));
       const length = sizeOf(positions.map((position) => entries[position]));
       // The filter runs once a step, so where there are several parts it runs before them.
@@ -37,7 +39,7 @@ export class CorrelatedSource implements Source {
               tf.slice(source.streams[stream].noise(), first, length),
             );
       let offset = 0;
-      return positions.map((position) => {
+      values[stream] = positions.map((position) => {
         const { size } = entries[position].tensor;
         const own = slice(noise, [offset], [size]);
         offset += size;
@@ -47,6 +49,7 @@ export class CorrelatedSource implements Source {
         );
         return add(sum, mul(own, scale));
       });
-    });
+    }
+    return values;
   }
 }

@@ -72,22 +72,21 @@ export class FilterStep {
   noise(): tf.Tensor {
     if (!this.result && this.fresh.length === 0) {
       let formula = formulas.get(this.signature);
-      if (!formula) formulas.set(this.signature, (formula = this.ownFormula()));
+      if (!formula)
+        formulas.set(this.signature, (formula = new Formula((own) => this.buildOwn(own))));
       formula.run(this);
     }
     return this.result ?? this.fresh[0];
   }
 
-  private ownFormula(): Formula<FilterStep> {
-    return new Formula((formula) => {
-      const { noise, fresh } = this.build(formula, (step) => step);
-      if (noise === fresh[0]) return;
-      formula.write(
-        noise,
-        ({ size }) => ({ shape: [size] }),
-        (step, tensor) => (step.result = tf.keep(tensor)),
-      );
-    });
+  private buildOwn(formula: FormulaBuilder<FilterStep>): void {
+    const { noise, fresh } = this.build(formula, (step) => step);
+    if (noise === fresh[0]) return;
+    formula.write(
+      noise,
+      ({ size }) => ({ shape: [size] }),
+      (step, tensor) => (step.result = tf.keep(tensor)),
+    );
   }
 
   /** The buffers of the next step, which the caller then owns. */

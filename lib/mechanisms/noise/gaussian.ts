@@ -71,23 +71,29 @@ class IndependentSource implements Source {
     private readonly stepKey: Key,
     private readonly draws: DrawSettings,
   ) {
-    this.signature = `independent ${sum.streams.length} ${draws.generator}`;
+    this.signature = sum.streams.length > 1 ? 'independent, with squares' : 'independent';
+    if (draws.generator) this.signature += draws.generator;
   }
 
   express(
     formula: FormulaBuilder<Record<'source', this>>,
     positions: readonly number[],
   ): Streams<Node> {
+    const { generator } = this.draws;
     return this.sum.streams.map((entries, stream) =>
       positions.map((position) => {
         const { size } = entries[position].tensor;
         // By position, because TensorFlow.js renames the variables of a model that is built again.
         const index = stream * entries.length + position;
         const sum = formula.read(size, ({ source }) => source.sum.streams[stream][position].tensor);
-        const noise = formula.temporary(size, ({ source }) => {
-          const stddev = source.stddevs[source.sum.streams[stream][position].block];
-          return gaussianTensor(source.draws, indexKey(source.stepKey, index), [size], stddev);
-        });
+        const key = ({ source }: Record<'source', this>): Key => indexKey(source.stepKey, index);
+        const stddev = ({ source }: Record<'source', this>): number =>
+          source.stddevs[source.sum.streams[stream][position].block];
+        const noise = generator
+          ? formula.temporary(size, (step) =>
+              gaussianTensor({ generator }, key(step), [size], stddev(step)),
+            )
+          : formula.gaussian(size, key, stddev);
         return add(sum, noise);
       }),
     );

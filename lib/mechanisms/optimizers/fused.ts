@@ -30,7 +30,7 @@ interface TfAdam extends Record<'learningRate' | 'beta1' | 'beta2' | 'epsilon', 
 function beginMomentum(optimizer: TfMomentum, { variables }: Gradients): Rule {
   const { c, m, useNesterov, accumulations } = optimizer;
   addSlots(accumulations, variables, '/momentum');
-  return momentumRule(c, m, useNesterov, accumulations);
+  return momentumRule({ step: c, momentum: m }, useNesterov, accumulations);
 }
 
 function beginAdam(optimizer: TfAdam, { variables }: Gradients): Rule {

@@ -33,7 +33,7 @@ export interface Operands {
 }
 
 export interface Rule {
-  /** It determines all that `next` and `after` build. */
+  /** It determines the settings' names and kinds, and all that `next` and `after` build. */
   readonly signature: string;
   /** This step's values: each a number, a list with a number for each variable, or a scalar. */
   readonly settings: Readonly<Record<string, number | readonly number[] | tf.Tensor>>;
@@ -70,7 +70,6 @@ export class RuleSink implements Sink {
     private readonly penalties: readonly (tf.Tensor | undefined)[] = [],
   ) {
     this.signature = rule.signature;
-    for (const name in rule.settings) this.signature += typeof rule.settings[name];
     for (let i = 0; i < penalties.length; i++) if (penalties[i]) this.signature += ` penalty ${i}`;
     this.sizes = variables.map(({ size }) => size);
     // A variable that is listed twice takes its second step from where the first left it.

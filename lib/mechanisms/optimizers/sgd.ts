@@ -21,7 +21,8 @@ export function sgd(options: SgdOptions): tf.Optimizer {
 
 /** `step` is minus the learning rate. */
 export function descentRule(step: number | tf.Tensor): Rule {
-  return { signature: 'descent', settings: { step }, slots: [], next: descend };
+  const signature = typeof step === 'number' ? 'descent' : 'descent by a tensor';
+  return { signature, settings: { step }, slots: [], next: descend };
 }
 
 const descend: Rule['next'] = ({ weight, gradient, setting }) => [
@@ -29,14 +30,13 @@ const descend: Rule['next'] = ({ weight, gradient, setting }) => [
 ];
 
 export function momentumRule(
-  step: number | tf.Tensor,
-  momentum: number | tf.Tensor,
+  settings: Record<'step' | 'momentum', number> | Record<'step' | 'momentum', tf.Tensor>,
   nesterov: boolean,
   velocities: Slot[],
 ): Rule {
   return {
-    signature: nesterov ? 'nesterov' : 'momentum',
-    settings: { step, momentum },
+    signature: `${nesterov ? 'nesterov' : 'momentum'} by ${typeof settings.step}`,
+    settings,
     slots: [velocities],
     next({ weight, gradient, slots: [before], setting }) {
       const velocity = add(mul(setting('momentum'), before), gradient);
@@ -66,7 +66,8 @@ export class Sgd extends ScheduledOptimizer {
 
   protected ruleAt(rate: number): Rule {
     const { momentum, nesterov, velocities } = this;
-    return momentum > 0 ? momentumRule(-rate, momentum, nesterov, velocities) : descentRule(-rate);
+    if (momentum === 0) return descentRule(-rate);
+    return momentumRule({ step: -rate, momentum }, nesterov, velocities);
   }
 
   getConfig(): tf.serialization.ConfigDict {

@@ -1,13 +1,15 @@
 /** Element-wise work on many tensors, as one program where the backend runs programs. */
 import * as tf from '@tensorflow/tfjs';
-import type { Device } from '../../compiler/devices/device';
+import { copyKeyWords, type Key } from '../../base/random';
+import type { Device, Words } from '../../compiler/devices/device';
+import { gaussians } from '../../compiler/graph/draws';
 import { slice } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { inOrder, mergeDuplicates, rewrite } from '../../compiler/graph/traversal';
 import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
-import { activeDeviceBackend } from '../backends';
+import { activeDeviceBackend, secureDraws } from '../backends';
 import type { DeviceBackend } from '../backends/device-backend';
 import { isWatched } from '../tracing/engine';
 import { interpreter } from './interpreter';
@@ -20,6 +22,8 @@ interface Input<Step, Value> {
 
 interface TensorInput<Step> extends Input<Step, tf.Tensor> {
   readonly temporary: boolean;
+  /** For Gaussians, what a program can draw them from. */
+  readonly drawn?: { readonly key: (step: Step) => Key; readonly scale: (step: Step) => number };
 }
 
 interface Output<Step> {
@@ -36,8 +40,10 @@ interface Inputs<Step> {
 interface Compiled<Step> extends Inputs<Step> {
   readonly device: Device;
   readonly program: Program;
-  /** The program's last input. A device has read it by the time that `run` returns. */
-  readonly packed: Float32Array;
+  readonly keys: readonly ((step: Step) => Key)[];
+  /** The program's last two inputs, unless empty. A device has read them when `run` returns. */
+  readonly packedNumbers: Float32Array;
+  readonly packedKeys: Int32Array;
 }
 
 /**
@@ -50,6 +56,8 @@ export interface FormulaBuilder<Step> {
   read(size: number, get: (step: Step) => tf.Tensor): Node;
   /** The same, for a tensor that is made for one run, and disposed of after it. */
   temporary(size: number, make: (step: Step) => tf.Tensor): Node;
+  /** What `fillGaussian` gives. */
+  gaussian(size: number, key: (step: Step) => Key, scale: (step: Step) => number): Node;
   /** One element. */
   number(get: (step: Step) => number): Node;
   /** Hands `take` a new tensor of the shape of `like`. */
@@ -59,6 +67,11 @@ export interface FormulaBuilder<Step> {
 }
 
 const vector = (size: number): Node => input({ shape: [size], dtype: 'float32' });
+
+function written(backend: DeviceBackend, values: Words, dtype: tf.DataType): tf.TensorInfo {
+  const shape = [values.length];
+  return { dataId: backend.write(values, shape, dtype), shape, dtype };
+}
 
 /** A graph that is built once, and run at every step. It holds no tensor. */
 export class Formula<Step> implements FormulaBuilder<Step> {
@@ -81,6 +94,13 @@ export class Formula<Step> implements FormulaBuilder<Step> {
   temporary(size: number, get: (step: Step) => tf.Tensor): Node {
     const node = vector(size);
     this.tensors.push({ node, get, temporary: true });
+    return node;
+  }
+
+  gaussian(size: number, key: (step: Step) => Key, scale: (step: Step) => number): Node {
+    const node = vector(size);
+    const get = (step: Step): tf.Tensor => secureDraws().gaussian(key(step), [size], scale(step));
+    this.tensors.push({ node, get, temporary: true, drawn: { key, scale } });
     return node;
   }
 
@@ -123,38 +143,59 @@ export class Formula<Step> implements FormulaBuilder<Step> {
   }
 
   private compileFor(device: Device): Compiled<Step> {
-    const { tensors, numbers } = this.neededInputs();
-    const packed = new Float32Array(numbers.length);
-    const all = vector(numbers.length);
-    const replaced = new Map(numbers.map(({ node }, i) => [node, slice(all, [i], [1])]));
+    const needed = this.neededInputs();
+    const inside = needed.tensors.filter(({ drawn }) => drawn && device.draws);
+    const tensors = needed.tensors.filter(({ drawn }) => !drawn || !device.draws);
+    const keys = inside.map(({ drawn }) => drawn!.key);
+    const numbers = [
+      ...inside.map(({ node, drawn }) => ({ node, get: drawn!.scale })),
+      ...needed.numbers,
+    ];
+    const allNumbers = vector(numbers.length);
+    const allKeys = input({ shape: [8 * keys.length], dtype: 'int32' });
+    const replaced = new Map(
+      numbers.map(({ node }, i) => {
+        const number = slice(allNumbers, [i], [1]);
+        if (i >= keys.length) return [node, number];
+        return [node, gaussians(slice(allKeys, [8 * i], [8]), node.shape, number)];
+      }),
+    );
     const stacked = rewrite<Node>(
       this.results,
       (node, inputs) => replaced.get(node) ?? (inputs.length > 0 ? { ...node, inputs } : node),
     );
-    const shared = [...tensors.map(({ node }) => node), ...(numbers.length > 0 ? [all] : [])];
-    const program = compile({ shared, sliced: [], stacked, summed: [] }, device);
-    return { device, program, tensors, numbers, packed };
+    const packed = [allNumbers, allKeys].filter(({ shape }) => shape[0] > 0);
+    const shared = [...tensors.map(({ node }) => node), ...packed];
+    return {
+      device,
+      program: compile({ shared, sliced: [], stacked, summed: [] }, device),
+      tensors,
+      numbers,
+      keys,
+      packedNumbers: new Float32Array(numbers.length),
+      packedKeys: new Int32Array(8 * keys.length),
+    };
   }
 
   // A small model's step is mostly this, so it opens no scope, and its numbers are not tensors.
   private runOn(backend: DeviceBackend, step: Step): tf.Tensor[] {
     const device = backend.programDevice;
     if (this.compiled?.device !== device) this.compiled = this.compileFor(device);
-    const { program, tensors, numbers, packed } = this.compiled;
+    const { program, tensors, numbers, keys, packedNumbers, packedKeys } = this.compiled;
     const given: tf.TensorInfo[] = [];
     try {
       for (let i = 0; i < tensors.length; i++) given.push(tensors[i].get(step));
-      for (let i = 0; i < numbers.length; i++) packed[i] = numbers[i].get(step);
-      if (numbers.length > 0) {
-        const shape = [numbers.length];
-        given.push({ dataId: backend.write(packed, shape, 'float32'), shape, dtype: 'float32' });
-      }
+      for (let i = 0; i < numbers.length; i++) packedNumbers[i] = numbers[i].get(step);
+      for (let i = 0; i < keys.length; i++) copyKeyWords(keys[i](step), packedKeys, 8 * i);
+      if (numbers.length > 0) given.push(written(backend, packedNumbers, 'float32'));
+      if (keys.length > 0) given.push(written(backend, packedKeys, 'int32'));
       const engine = tf.engine();
       return backend.run(program, given).map(({ dataId, dtype }, i) => {
         const { shape } = this.outputs[i].like(step);
         return engine.makeTensorFromTensorInfo({ dataId, shape, dtype });
       });
     } finally {
+      packedKeys.fill(0); // a formula outlives the run whose secrets these are
       for (let i = 0; i < given.length; i++) {
         if (i >= tensors.length) backend.disposeData(given[i].dataId);
         else if (tensors[i].temporary) (given[i] as tf.Tensor).dispose();
