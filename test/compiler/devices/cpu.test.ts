@@ -2,6 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { device } from '../../../lib/compiler/devices/cpu';
 import { clippedGrad } from '../../../lib/mechanisms/clipping';
+import { attention, crossEntropy, gelu, projectedCrossEntropy } from '../../../lib/tfjs/fused';
 import { randint, randn } from '../../mechanisms/clipping/reference';
 
 /** A real program with every kind of command, and the buffers that it ran on. */
@@ -11,13 +12,18 @@ function capture() {
     [50, 4],
     [2, 2, 1, 2],
     [30, 40],
+    [40, 16],
   ].map((shape) => tf.variable(randn(shape)));
+  const frozen = tf.variable(randn([1024, 16]), false);
   const loss = (tokens) => {
     const image = tf.reshape(tf.gather(variables[0], tokens), [1, 6, 4, 1]);
     const pooled = tf.maxPool(tf.conv2d(image, variables[1], 1, 'same'), 2, 1, 'valid');
-    return tf.sum(
-      tf.square(tf.matMul(tf.concat([pooled, tf.neg(pooled)]).reshape([2, 30]), variables[2])),
-    );
+    const h = tf.matMul(tf.concat([pooled, tf.neg(pooled)]).reshape([2, 30]), variables[2]);
+    const heads = tf.dropout(gelu(tf.matMul(h, variables[3])), 0.1).reshape([1, 2, 2, 8]);
+    const mixed = tf.matMul(attention(heads, heads, heads).reshape([2, 16]), frozen, false, true);
+    const labels = tokens.slice(0, [1, 2]).reshape([2]);
+    const hidden = tf.add(mixed.slice(0, [2, 16]), tf.gather(frozen, labels));
+    return tf.sum(tf.add(projectedCrossEntropy(hidden, frozen, labels), crossEntropy(h, labels)));
   };
   clippedGrad(loss, { variables, clipNorm: 1, chunkSize: 2 })(randint([5, 6], 50));
   const [handle, chunks, ...buffers] = run.mock.calls.at(-1);
@@ -46,7 +52,7 @@ test('a damaged program is refused or runs within its buffers', () => {
         );
         outcomes.add('ran');
       } catch (error) {
-        expect(error.message).toMatch(/Malformed program|buffer/);
+        expect(error.message).toMatch(/Malformed program|buffer|one key yields/);
         outcomes.add('refused');
       }
       return guarded.every((buffer) => buffer[0] === 7 && buffer.at(-1) === 7);
