@@ -12,7 +12,12 @@ import {
   weightAverage,
 } from '../mechanisms/optimizers';
 import type { SamplerState } from '../mechanisms/sampling';
-import { type StoredWeights, restoreWeights, storeWeights } from './checkpoint/weights';
+import {
+  type Digests,
+  type StoredWeights,
+  restoreWeights,
+  storeWeights,
+} from './checkpoint/weights';
 import { type Batch, type BatchClipping, type SetUp, batchClipping } from './batches';
 import type { AnyDataset } from './data/dataset';
 import type { TrainableModel } from './models/model';
@@ -121,9 +126,9 @@ export class PrivateStep {
     this.update.constrain();
   }
 
-  state(): StepState {
+  state(digests: Digests): StepState {
     return {
-      weights: storeWeights(this.model),
+      weights: storeWeights(this.model, digests),
       optimizer: optimizerState(this.optimizer),
       sampler: this.plan.sampler.state(),
       noise: this.plan.noise.state(),

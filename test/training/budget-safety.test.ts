@@ -51,11 +51,11 @@ async function spent(optimizer: tf.Optimizer): Promise<Changes> {
   return { model, optimizer } as Changes;
 }
 
-/** A frozen variable that claims a size, and takes no memory. */
+/** A variable that claims a size, and takes no memory. */
 function huge(): Changes {
-  const [w, frozen] = [tf.variable(tf.ones([4, 2])), tf.variable(tf.ones([1]), false)];
-  Object.defineProperty(frozen, 'size', { value: 2 ** 29 });
-  return { checkpoint, model: { variables: [w, frozen], apply: (x) => x.matMul(w) } } as Changes;
+  const [w, large] = [tf.variable(tf.ones([4, 2])), tf.variable(tf.ones([1]))];
+  Object.defineProperty(large, 'size', { value: 2 ** 29 });
+  return { checkpoint, model: { variables: [w, large], apply: (x) => x.matMul(w) } } as Changes;
 }
 
 class Own extends tf.SGDOptimizer {}
@@ -63,7 +63,7 @@ class Own extends tf.SGDOptimizer {}
 test.each<[string, () => Changes | Promise<Changes>, RegExp]>([
   ['a missing folder', () => ({ checkpoint: { path: join(folder, 'no', 'run') } }), /Cannot write/],
   ['a folder as the path', () => ({ checkpoint: { path: folder } }), /Cannot read/],
-  ['frozen weights past the limit', huge, /up to 2 GiB/],
+  ['weights past the limit', huge, /up to 2 GiB/],
   [
     'a disk without room',
     () => (

@@ -9,9 +9,12 @@ import type { TrainableModel } from '../models/model';
 import { matrixOf } from '../../privacy/planning/comparison';
 import { MAX_FILE_BYTES } from './file';
 import type { Pricing } from '../../privacy/planning/pricing';
+import { type StoredWeights, hashedWeights } from './weights';
 
 /** For the settings, the process and the scores. */
 const SPARE_BYTES = 2 ** 16;
+/** As a MessagePack string of hexadecimal digits. */
+const DIGEST_BYTES = 66;
 
 const bytesOf = (variables: readonly tf.Variable[]): number =>
   variables.reduce((bytes, { size }) => bytes + 4 * size, 0);
@@ -22,11 +25,14 @@ export function foreseenBytes(
   optimizer: tf.Optimizer,
   pricing: Pricing,
   { averaged, secondMoments, ranks }: { averaged: boolean; secondMoments: boolean; ranks: number },
+  stored?: StoredWeights,
 ): number {
   const streams = secondMoments ? 2 : 1;
   const buffers = pricing.strategy ? (streams * bufferCount(matrixOf(pricing))) / ranks : 0;
   const copies = 1 + slotCount(optimizer) + Number(averaged) + buffers;
-  return Math.ceil(copies * bytesOf(model.variables)) + bytesOf(model.frozen) + SPARE_BYTES;
+  const hashed = hashedWeights(model, stored);
+  const frozen = bytesOf(model.frozen) - bytesOf(hashed) + DIGEST_BYTES * hashed.length;
+  return Math.ceil(copies * bytesOf(model.variables)) + frozen + SPARE_BYTES;
 }
 
 export function checkRoom(path: string, bytes: number): void {

@@ -17,7 +17,7 @@ export function checkpointObserver(run: Paid, every: number, state: () => Observ
   async function save(step: number, ready = true): Promise<void> {
     if (!ranks.any(ready && (saved.step !== step || saved.tuning !== tuning()))) return;
     if (step < pricing.steps) ranks.agreeOnOptimizer(optimizer);
-    ranks.agreeOnWeights(model);
+    await ranks.agreeOnWeights(model);
     await run.save(step, state());
     saved = { step, tuning: tuning() };
   }

@@ -5,6 +5,7 @@ import { ConfigurationError } from '../../base/errors';
 import { describeOptimizer, optimizerDigest } from '../../mechanisms/optimizers';
 import { type Key, exportKey, importKey } from '../../base/random';
 import { type RunSettings, differences } from '../checkpoint/settings';
+import { frozenDigest } from '../models/frozen-digest';
 import type { TrainableModel } from '../models/model';
 import type { DistributedOptions } from './options';
 import { checkRowsApart, checkUsersApart } from './shards';
@@ -14,19 +15,11 @@ function refuse(difference: string): never {
   throw new ConfigurationError(`The ranks do not agree: ${difference}.`);
 }
 
-const weightsOf = ({ variables, frozen }: TrainableModel): tf.Variable[] => [
-  ...variables,
-  ...frozen,
-];
-
 /** Of a weight's norm. */
 const ROUNDING = 1e-4;
 
-function digestOf(model: TrainableModel, context = ''): string {
-  const hash = createHash('sha256').update(context);
-  for (const weight of weightsOf(model)) hash.update(weight.dataSync());
-  return hash.digest('hex');
-}
+const sha256 = (contents: string | tf.TypedArray): string =>
+  createHash('sha256').update(contents).digest('hex');
 
 function isFar(own: tf.TypedArray, first: tf.TypedArray): boolean {
   let [distance, norm] = [0, 0];
@@ -144,9 +137,19 @@ export class MpiRanks implements Ranks {
     }
   }
 
-  copyWeights(model: TrainableModel): void {
-    for (const weight of weightsOf(model)) {
-      assign(weight, this.world.broadcast(weight.dataSync()));
+  /** The weights that are not the same on every rank. A frozen one is read only once a run. */
+  private async differing(model: TrainableModel): Promise<tf.Variable[]> {
+    const { variables, frozen } = model;
+    const own = variables.map((weight) => sha256(weight.dataSync()));
+    for (const weight of frozen) own.push(await frozenDigest(model, weight));
+    const all = this.world.gather(own);
+    return [...variables, ...frozen].filter((_, i) => all.some((theirs) => theirs[i] !== own[i]));
+  }
+
+  async copyWeights(model: TrainableModel): Promise<void> {
+    for (const weight of await this.differing(model)) {
+      const first = this.world.broadcast(weight.dataSync());
+      if (this.rank > 0) assign(weight, first);
     }
   }
 
@@ -154,8 +157,14 @@ export class MpiRanks implements Ranks {
     return new Set(this.world.gather(text)).size === 1;
   }
 
-  agreeOnStart(model: TrainableModel, optimizer: tf.Optimizer, key: Key, plan: object): void {
-    if (!this.same(digestOf(model, JSON.stringify([exportKey(key), plan])))) {
+  async agreeOnStart(
+    model: TrainableModel,
+    optimizer: tf.Optimizer,
+    key: Key,
+    plan: object,
+  ): Promise<void> {
+    const differing = await this.differing(model);
+    if (differing.length > 0 || !this.same(sha256(JSON.stringify([exportKey(key), plan])))) {
       refuse('their plans, keys or initial weights differ');
     }
     if (!this.same(optimizerDigest(optimizer))) {
@@ -164,9 +173,9 @@ export class MpiRanks implements Ranks {
   }
 
   /** Ranks on different processors can round apart, which is mended. More than that is an error. */
-  agreeOnWeights(model: TrainableModel): void {
-    if (this.same(digestOf(model))) return;
-    const weights = weightsOf(model);
+  async agreeOnWeights(model: TrainableModel): Promise<void> {
+    const weights = await this.differing(model);
+    if (weights.length === 0) return;
     const first = weights.map((weight) => this.world.broadcast(weight.dataSync()));
     if (this.world.any(weights.some((weight, i) => isFar(weight.dataSync(), first[i])))) {
       refuse('their weights have moved apart. Whatever changes the model must do so on every rank');

@@ -59,16 +59,21 @@ export interface Ranks {
   commonKey(own: Key, given: Key | undefined): Key;
   agreeOnData(data: HeldData, signal?: AbortSignal): Promise<void>;
   /** Random initialisers differ by process, so all start from rank 0's weights. */
-  copyWeights(model: TrainableModel): void;
+  copyWeights(model: TrainableModel): Promise<void>;
   /** The last check before the first step, on what each rank really holds. */
-  agreeOnStart(model: TrainableModel, optimizer: tf.Optimizer, key: Key, plan: object): void;
+  agreeOnStart(
+    model: TrainableModel,
+    optimizer: tf.Optimizer,
+    key: Key,
+    plan: object,
+  ): Promise<void>;
 
   /** The records that this rank clips, of those that its sampler drew. */
   shareOf(drawn: Int32Array): Int32Array;
   /** Whether any rank wants to stop before the next step. If none does, all take the same one. */
   stops(vote: boolean, optimizer: tf.Optimizer): boolean;
   agreeOnOptimizer(optimizer: tf.Optimizer): void;
-  agreeOnWeights(model: TrainableModel): void;
+  agreeOnWeights(model: TrainableModel): Promise<void>;
 }
 
 /** A single process, which agrees with itself. */
@@ -83,10 +88,10 @@ export const ONE_RANK: Ranks = {
   agreeOnSettings() {},
   commonKey: (own) => own,
   async agreeOnData() {},
-  copyWeights() {},
-  agreeOnStart() {},
+  async copyWeights() {},
+  async agreeOnStart() {},
   shareOf: (drawn) => drawn,
   stops: (vote) => vote,
   agreeOnOptimizer() {},
-  agreeOnWeights() {},
+  async agreeOnWeights() {},
 };

@@ -4,6 +4,7 @@ import { exportKey } from '../../base/random';
 import { Auditor } from '../audit';
 import { type RunIdentity, checkSameProblem } from '../checkpoint/checkpoint';
 import { likenessOf } from '../checkpoint/likeness';
+import { type Digests, checkSameFrozen, digestsAtStart } from '../checkpoint/weights';
 import { type AnyDataset, atMaxLength } from '../data/dataset';
 import { hashDataset } from '../data/digest';
 import type { Users } from '../data/users';
@@ -24,6 +25,7 @@ export interface Bound extends Priced {
   readonly validate?: Validator;
   /** Present when checkpoints are to be written. */
   readonly identity?: RunIdentity;
+  readonly digests?: Digests;
 }
 
 /** Every record's gradient would be left out, and the run would add nothing but noise. */
@@ -68,6 +70,19 @@ async function identityOf(run: Priced, dataset: AnyDataset, data: string): Promi
   };
 }
 
+async function digestsOf({
+  model,
+  store,
+  stored,
+  ranks,
+  signal,
+}: Priced): Promise<Digests | undefined> {
+  if (!store) return undefined;
+  const digests = await digestsAtStart(model, stored?.state.weights, ranks, signal);
+  if (stored) checkSameFrozen(store.path, model, stored.state.weights, digests);
+  return digests;
+}
+
 export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
   const { model, objective, optimizer, records, privacy, pricing, step, audit, ranks, signal } =
     run;
@@ -103,6 +118,7 @@ export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
   const digest = async (): Promise<string> =>
     (hashed ??= `${await hashDataset(dataset, signal)} ${users?.hash() ?? ''}`);
   await ranks.agreeOnData({ dataset, userIds: users?.ids, datasetSize, digest }, signal);
+  const digests = await digestsOf(run);
   const identity = run.store && (await identityOf(run, dataset, await digest()));
-  return { ...run, plan, privateStep, dataset, users, auditor, validate, identity };
+  return { ...run, plan, privateStep, dataset, users, auditor, validate, identity, digests };
 }

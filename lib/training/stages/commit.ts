@@ -1,6 +1,7 @@
 import { type Charge, chargeRun } from '../../privacy/ledger/runs';
 import { BrokenJob } from '../../mechanisms/mpi/errors';
 import { bindingOf } from '../checkpoint/checkpoint';
+import { stillTrue } from '../checkpoint/weights';
 import { noteShaped, noteTrained } from '../models/lineage';
 import { type Spent, spentOf } from '../../privacy/report/spent';
 import { makeReport } from './report';
@@ -36,9 +37,9 @@ function lineageAfter({ earlier, unit }: Bound, report: Report): Spent[] {
 }
 
 /** Puts the model and the optimizer where the run starts, on every rank. */
-function restore(run: Bound): void {
+async function restore(run: Bound): Promise<void> {
   const { model, optimizer, request, pricing, stored, earlier, ranks } = run;
-  ranks.copyWeights(model);
+  await ranks.copyWeights(model);
   if (stored) {
     run.privateStep.restore(stored.state);
     // The weights are this run's even if it is refused after this.
@@ -48,17 +49,22 @@ function restore(run: Bound): void {
     if (earlier.length > 0) noteShaped(model.frozen, earlier);
   }
   const start = [request.datasetSize, pricing.process, stored?.step];
-  ranks.agreeOnStart(model, optimizer, run.runKey, start);
+  await ranks.agreeOnStart(model, optimizer, run.runKey, start);
 }
 
 export async function commit(run: Bound): Promise<Paid> {
   const { model, optimizer, privateStep, pricing, identity, store, stored, ranks } = run;
   run.signal?.throwIfAborted();
-  restore(run);
+  await restore(run);
 
   const firstStep = stored?.step ?? 0;
   const save: Paid['save'] = async (step, { validation }) =>
-    store?.save({ ...identity!, step, state: privateStep.state(), validation });
+    store?.save({
+      ...identity!,
+      step,
+      state: privateStep.state(await stillTrue(model, run.digests!)),
+      validation,
+    });
   const mayCharge = ranks.any(run.ledger !== undefined) && firstStep < pricing.steps;
   let charged: Charge | undefined;
   try {

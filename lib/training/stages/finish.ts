@@ -28,7 +28,7 @@ export async function finish(
   { validation }: ObserverState,
 ): Promise<Run> {
   run.privateStep.finish();
-  run.ranks.agreeOnWeights(run.model);
+  await run.ranks.agreeOnWeights(run.model);
   if (steps > 0) run.shaped();
   const report = reportAfter(run, steps);
   const audit = await run.auditor?.finish(report);

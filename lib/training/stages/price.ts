@@ -47,7 +47,7 @@ function checkWorthRunning(run: Opened, pricing: Pricing): void {
       secondMoments: run.privacy.secondMoments,
       ranks: run.ranks.size,
     };
-    checkRoom(store.path, foreseenBytes(model, optimizer, pricing, held));
+    checkRoom(store.path, foreseenBytes(model, optimizer, pricing, held, stored?.state.weights));
   }
   if (stored || pricing.noiseMultiplier === 0) return;
   checkStaysFinite(optimizer);

@@ -66,6 +66,9 @@ const slowlyCharged = {
 };
 const pause = new AbortController();
 
+const onFrozen = { checkpoint: { path: join(folder, 'frozen.ckpt'), everySteps: 3 } };
+const halt = new AbortController();
+
 let disturb: (factor: number) => void;
 
 const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }> = {
@@ -133,6 +136,13 @@ const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }>
   },
   thrown: { onStep: ({ step }) => step === 2 && rank === 1 && JSON.parse('') },
   resumed: { privacy: banded, checkpoint },
+  frozenStopped: {
+    ...onFrozen,
+    signal: halt.signal,
+    onStep: ({ step }) => step === 4 && halt.abort(),
+  },
+  frozenChanged: onFrozen,
+  frozenResumed: onFrozen,
 };
 
 async function run(name: string): Promise<object> {
@@ -142,10 +152,17 @@ async function run(name: string): Promise<object> {
     [5, 7],
     [7, 1],
   ].map((shape) => tf.variable(tf.randomNormal(shape, 0, 0.5, 'float32', rank + 1)));
+  // Only rank 0's leaves the outputs as they are.
+  const level = 1 + rank + Number(name === 'frozenChanged');
+  const frozen = name.startsWith('frozen')
+    ? tf.variable(tf.fill([300_000], level), false)
+    : undefined;
   const model = {
-    variables: [w, v],
-    apply: (x: unknown) =>
-      (x as tf.Tensor).reshape([-1, 5]).matMul(w).tanh().matMul(v).sum(0, true),
+    variables: [w, v, ...(frozen ? [frozen] : [])],
+    apply(x: unknown) {
+      const output = (x as tf.Tensor).reshape([-1, 5]).matMul(w).tanh().matMul(v).sum(0, true);
+      return frozen ? output.mul(frozen.max()) : output;
+    },
   };
   disturb = (factor) => w.assign(w.mul(factor));
   if (name === 'secondMoments') options.optimizer = adam({ learningRate: 0.01 });

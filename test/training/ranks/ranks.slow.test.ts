@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dpsgd } from '../../../lib/accounting';
@@ -84,6 +84,9 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
       'roundedApart',
       'shardedUsers',
       'afterSlowCharge',
+      'frozenStopped',
+      'frozenChanged',
+      'frozenResumed',
     ];
     two = launch(2, [...CHARGED, ...Object.keys(REFUSED), ...others, ...SAME]);
     one = launch(1, [...SAME, 'resumed', 'shardedUsers']);
@@ -106,6 +109,16 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     expect(two.of('resumed', 1).steps).toEqual([7, 8, 9, 10]);
     expect(two.of('resumed').weights).toEqual(two.of('bandmf').weights);
     expect(one.of('resumed').error).toMatch(/belongs to another run: distributed/);
+  });
+
+  test("large frozen weights are rank 0's, and are in no rank's checkpoint", () => {
+    for (const rank of [0, 1]) {
+      expect(two.of('frozenChanged', rank).error).toMatch(/other frozen weights/);
+      expect(two.of('frozenResumed', rank).steps).toEqual([5, 6, 7, 8, 9, 10]);
+      expect(two.of('frozenResumed', rank).weights).toEqual(two.of('dpsgd').weights);
+    }
+    const files = readdirSync(folder).filter((name) => name.startsWith('frozen.ckpt'));
+    expect(files.map((name) => statSync(join(folder, name)).size < 1e5)).toEqual([true, true]);
   });
 
   test('an error within the steps ends the job, even if it is caught', () => {
