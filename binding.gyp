@@ -51,7 +51,6 @@
       'target_name': 'cpu_baseline',
       'dependencies': ['threads'],
       'sources': ['<@(cpu_sources)'],
-      'libraries': ['-ldnnl'],
     },
   ],
   'conditions': [
@@ -87,14 +86,12 @@
           'dependencies': ['threads'],
           'sources': ['<@(cpu_sources)'],
           'cflags_cc': ['-march=x86-64-v3'],
-          'libraries': ['-ldnnl'],
         },
         {
           'target_name': 'cpu_avx512',
           'dependencies': ['threads'],
           'sources': ['<@(cpu_sources)'],
           'cflags_cc': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
-          'libraries': ['-ldnnl'],
         },
       ],
     }],

@@ -11,7 +11,6 @@ const compiler = process.env.CXX ?? 'g++';
 const requirements = [
   { header: 'span', name: 'a C++20 compiler', debian: 'g++' },
   { header: 'fftw3.h', name: 'FFTW 3', debian: 'libfftw3-dev' },
-  { header: 'dnnl.h', name: 'oneDNN', debian: 'libdnnl-dev' },
 ];
 
 for (const { header, name, debian } of requirements) {

@@ -23,7 +23,7 @@ node=$(node -p 'fs.realpathSync(process.execPath)')
 strip -o "$root/node/bin/node" "$node"
 cp "$(dirname "$node")"/../include/node/{js_native_api,node_api}{,_types}.h "$root/node/include/node"
 # A machine with g++ has the other libraries that the addons need.
-ldd "${addons[@]}" | awk '/lib(fftw3|dnnl|OpenCL)/ { print $3 }' | sort -u | xargs cp -t "$root/node/lib"
+ldd "${addons[@]}" | awk '/libfftw3/ { print $3 }' | sort -u | xargs cp -t "$root/node/lib"
 
 tar -C "$stage" -c hushgrad-gpu | xz -1 -T0 >"$archive"
 bytes=$(stat -c %s "$archive")
