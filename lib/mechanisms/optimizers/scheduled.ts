@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe } from '../../base/errors';
+import { sameShape } from '../../compiler/graph/node';
 import { finish, TensorSource } from '../finishing';
 import { releaseOf } from '../noise';
 import { addSlots, type Gradients, type Rule, RuleSink, type Slot } from './rule';
@@ -79,7 +80,7 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
     const [slots] = this.slots;
     if (!slots?.length) return;
     const fits = ({ name, shape }: tf.Variable, position: number): boolean =>
-      tf.util.arraysEqual(shape, slots[position].variable.shape) &&
+      sameShape(shape, slots[position].variable.shape) &&
       (this.names === undefined || name === this.names[position]);
     if (variables.length !== slots.length || !variables.every(fits)) {
       throw new ConfigurationError(
@@ -101,9 +102,12 @@ export abstract class ScheduledOptimizer extends tf.Optimizer {
   }
 }
 
+// Each of TensorFlow.js's exports is behind two getters, which a small model's step would feel.
+const { engine, Tensor, Variable } = tf;
+
 function variableOf({ name, tensor }: NamedTensor): tf.Variable {
-  const variable: unknown = tf.engine().registeredVariables[name];
-  if (!(variable instanceof tf.Variable)) {
+  const variable: unknown = engine().registeredVariables[name];
+  if (!(variable instanceof Variable)) {
     throw new ConfigurationError(
       `There is no variable named ${describe(name)}. applyGradients needs a map from variable name to gradient, such as noise.add(clipped).grads.`,
     );
@@ -113,8 +117,8 @@ function variableOf({ name, tensor }: NamedTensor): tf.Variable {
       `Only a float32 variable can be trained, but ${describe(name)} is ${variable.dtype}. Leave it out of the gradients.`,
     );
   }
-  const usable = tensor instanceof tf.Tensor && !tensor.isDisposed;
-  if (tensor != null && !(usable && tf.util.arraysEqual(tensor.shape, variable.shape))) {
+  const usable = tensor instanceof Tensor && !tensor.isDisposed;
+  if (tensor != null && !(usable && sameShape(tensor.shape, variable.shape))) {
     throw new ConfigurationError(
       `The gradient of ${describe(name)} must be a tensor of shape [${variable.shape}] that has not been disposed.`,
     );
