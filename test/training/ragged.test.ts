@@ -16,6 +16,7 @@ import {
   scattered,
   sentence,
   stepOf,
+  trainedOf,
   variablesOf,
 } from './ragged-problem';
 
@@ -204,6 +205,15 @@ describe('layers', () => {
       model,
       rows.map((row) => [tokenLoss(model, row)]),
     );
+  });
+
+  test('an RNN takes a row of one position', async () => {
+    const model = recurrent(false, null);
+    const step = await stepOf(model, { x: lists([[4]]), y: labels([[4]]) }, 1, { maxLength: 4 });
+    // TensorFlow.js has no gradient for such a row, so its one step is written out.
+    const [table, kernel, , bias, head, offset] = trainedOf(model);
+    const state = () => tf.gather(table, [4]).matMul(kernel).add(bias).tanh();
+    expectAsLoop(step, model, [[() => crossEntropy(state().matMul(head).add(offset), 1)]]);
   });
 
   test('padded targets do not count, with no mask of any kind', async () => {

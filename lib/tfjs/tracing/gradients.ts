@@ -22,9 +22,18 @@ function softmaxGradient({ kernelName, saved }: TapeNode): Gradient | undefined 
   return ([dy]) => ({ logits: () => callFused({ fn: 'softmaxGrad' }, saved[0], dy) });
 }
 
+/** TensorFlow.js cannot go back through a split or an unstack with one part, as in an RNN of one step. */
+function solePartGradient({ kernelName, inputs, outputs }: TapeNode): Gradient | undefined {
+  if (outputs.length !== 1 || (kernelName !== 'Unpack' && kernelName !== 'SplitV'))
+    return undefined;
+  const [[name, whole]] = Object.entries(inputs);
+  return (dys) => ({ [name]: () => tf.reshape([dys].flat()[0], whole.shape) });
+}
+
 export function gradientOf(node: TapeNode): Gradient | undefined {
   const { kernelName, inputs, outputs } = node;
-  const own = tileGradient(node) ?? softmaxGradient(node) ?? node.gradient;
+  const own =
+    tileGradient(node) ?? softmaxGradient(node) ?? solePartGradient(node) ?? node.gradient;
   // A comparison or an index is flat wherever it is smooth, but most have no gradient, or one of the
   // wrong type.
   if (!own && !outputs.every(isDiscrete)) return undefined;
