@@ -75,6 +75,9 @@ export const CASES: Record<string, Case> = {
   'inside vmap': { model: 'plain', route: 'trace', mode: 'auto', takes: ['not compiled', 'watched'] },
   'ranks': { model: 'outerWithBias', route: 'ranks', mode: 'adaptive', takes: ['ranks', 'counts'] },
   'ranks, users': { model: 'table', route: 'ranks', rows: [1, 2], takes: ['ranks', 'table'] },
+  'in pieces': { model: 'outerWithBias', route: 'pieces', mode: 'adaptive', takes: ['counts'] },
+  'users in pieces': { model: 'table', route: 'pieces', rows: [1, 2], takes: ['several rows', 'table'] },
+  'users of several shapes': { model: 'outerWithBias', route: 'split', rows: [2], takes: ['heavy user'] },
 
   'a crowd, dense': { model: 'plain', crowd: 2048, takes: ['formed', 'chunks'] },
   'a crowd, factored': { model: 'outer', crowd: 2048, takes: ['factored', 'chunks'] },
@@ -84,5 +87,6 @@ export const CASES: Record<string, Case> = {
   'a crowd, cumsum': { model: 'table', route: 'cumsum', crowd: 2048, takes: ['not compiled', 'chunks'] },
   'a crowd under a gradient tape': { model: 'outer', route: 'tape', crowd: 2048, takes: ['not compiled', 'watched', 'chunks'] },
   'a crowd of users': { model: 'plain', rows: [2], crowd: 2048, takes: ['several rows', 'chunks'] },
+  'a crowd in pieces': { model: 'outer', route: 'largePieces', crowd: 2048, takes: ['factored'] },
   'a crowd over ranks': { model: 'outer', route: 'ranks', crowd: 2048, takes: ['ranks'] },
 };

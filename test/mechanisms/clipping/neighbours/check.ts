@@ -121,12 +121,9 @@ function makeStep(entry: Case, weights, columns, settings, world) {
   const batchOf = (records) => tensorsOf(columns, entry.views ? [entry.views] : [], records);
   function clip(records, batch = batchOf(records)) {
     clipper.restore(start);
-    clipped = entry.rows
-      ? clipper.byUser(
-          records.map(({ rows }) => rows),
-          ...batch,
-        )
-      : clipper(...batch);
+    const rowCounts = entry.rows && records.map(({ rows }) => rows);
+    if (route.take) clipped = route.take(clipper, batch, rowCounts);
+    else clipped = rowCounts ? clipper.byUser(rowCounts, ...batch) : clipper(...batch);
     const tensors = [clipped.grads, clipped.secondMoments?.grads ?? {}].flatMap(Object.values);
     return { tensors, counts };
   }

@@ -1,5 +1,7 @@
 // The ways in which a clipper gets called.
 import * as tf from '@tensorflow/tfjs';
+import type { Clipped, Clipper } from '../../../../lib/mechanisms/clipping';
+import { piecewise } from '../../../../lib/mechanisms/clipping/clipper';
 import { World, countPoolOf, shareOf } from '../../../../lib/mechanisms/mpi';
 import { vmap } from '../../../../lib/tfjs/vmap';
 import type { DataRecord } from './records';
@@ -21,6 +23,8 @@ export interface Subject {
 
 interface Route {
   call(subject: Subject, records: DataRecord[]): Sums;
+  /** Takes the step, in place of one call of the clipper. */
+  take?(clipper: Clipper, batch: tf.Tensor[], rowCounts?: number[]): Clipped;
   /** Applied to the loss. */
   wrap?(loss: tf.Tensor): tf.Tensor;
   /** Each record's loss and norm do not come back in order. */
@@ -42,8 +46,35 @@ function ranksInTurn(): World[] {
 
 const directly = (subject, records) => subject.clip(records);
 
+/** Gives the clipper `size` records at a time, so one more record moves every later one. */
+const inPieces = (size, add) => (clipper, batch, rowCounts) => {
+  const counts = rowCounts ?? Array(batch[0].shape[0]).fill(1);
+  const open = piecewise(clipper).open();
+  try {
+    for (let record = 0, row = 0; record < counts.length; record += size) {
+      const own = counts.slice(record, record + size);
+      const rows = own.reduce((a, b) => a + b);
+      add(
+        open,
+        batch.map((x) => tf.slice(x, row, rows)),
+        rowCounts && own,
+      );
+      row += rows;
+    }
+    return open.finish();
+  } finally {
+    open.dispose();
+  }
+};
+const whole = (open, rows, rowCounts) => open.add(rows, rowCounts);
+const firstRowApart = (open, rows) =>
+  open.addSplit([rows.map((x) => tf.slice(x, 0, 1)), rows.map((x) => tf.slice(x, 1))]);
+
 export const ROUTES = {
   direct: { call: directly },
+  pieces: { call: directly, take: inPieces(3, whole) },
+  largePieces: { call: directly, take: inPieces(100, whole) },
+  split: { call: directly, take: inPieces(1, firstRowApart) },
   cumsum: { call: directly, wrap: (loss) => tf.sum(tf.cumsum(tf.reshape(loss, [1]))) },
   tape: {
     call(subject, records) {
