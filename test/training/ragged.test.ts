@@ -428,3 +428,22 @@ describe.each([
     );
   });
 });
+
+test.each([4, 140])(
+  'an earlier row of length %i does not decide which JavaScript value a later one gets',
+  async (length) => {
+    const [withIt, without] = [[], []];
+    for (const [earlier, sums] of [
+      [length, withIt],
+      [2, without],
+    ]) {
+      let [scale, rows] = [1, [sentence(earlier)]];
+      const model = pooled((h) => h.mean(1).mul(scale));
+      const source = { length: 1, get: () => ({ x: lists(rows), y: Int32Array.of(1) }) };
+      const onStep = () => void ([scale, rows] = [3, [sentence(length)]]);
+      sums.push(...(await stepOf(model, source, 1, { maxLength: 150, steps: 2, onStep })).sum);
+    }
+    expect(withIt).toEqual(without);
+    expect(withIt.some((value) => value !== 0)).toBe(true);
+  },
+);

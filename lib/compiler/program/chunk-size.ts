@@ -41,13 +41,16 @@ export interface ChunkLimit {
   readonly undivided: number;
 }
 
+/** The chunks whose programs show what one entry needs. */
+export const TRIAL_SIZES = [4, 8];
+
 /** For a compiled graph. */
 export function compiledChunkLimit(
   device: Device,
   programFor: (size: number) => Program,
 ): ChunkLimit {
   // Whatever does not grow with the chunk is the same in both, and cancels.
-  const [small, large] = [programFor(4), programFor(8)];
+  const [small, large] = TRIAL_SIZES.map((size) => programFor(size));
   const bytesEach = (large.scratchBytes - small.scratchBytes + bytesOf(small.graph.sliced)) / 4;
   if (device.chunkBytes) return { most: fitting(device.chunkBytes, bytesEach), undivided: 1 };
   // Each chunk adds to the sums of the trained weights, so large ones need large chunks to repay it.

@@ -1,12 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
-import { LRUCache } from 'lru-cache';
 import { filledTensor } from '../../tfjs/backends';
 import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
 import { ConfigurationError, FormatError, checkFunction } from '../../base/errors';
 import type { Spec } from '../../compiler/graph/node';
-import { inOrder } from '../../compiler/graph/traversal';
 import { indexKey, purposeKey } from '../../base/random';
 import type { Key } from '../../base/random';
+import type { Pausing } from '../../base/turns';
 import { checkBatch } from '../../tfjs/batch-arguments';
 import type { BoundedSum, Clipped } from './clipped';
 import type { Layout, ScaleRule } from './graph';
@@ -15,8 +14,9 @@ import { sumAllowance } from './rounding';
 import { SplitRecords, withoutClipping } from './split-record';
 import { RunningTotals, joinTotals, noTotals } from './totals';
 import type { Part, Totals } from './totals';
-import { TracedLoss, traceLoss } from './traced-loss';
-import type { Loss, Step } from './traced-loss';
+import type { Loss, Step, TracedLoss } from './traced-loss';
+import { Traces } from './traces';
+import type { Prepared } from './traces';
 import { UserClipping, checkRowCounts } from './users';
 
 /** All that a clipper carries from one step to the next. */
@@ -62,27 +62,18 @@ export interface OpenBatch {
 export interface Piecewise {
   /** A batch that is not finished leaves the clipper as it was. */
   open(): OpenBatch;
-  /** Whether the loss draws random values for such examples. They follow the division into pieces. */
-  draws(example: readonly Spec[]): boolean;
+  readonly traces: Traces;
+  /**
+   * Pins the trace for such examples, and sizes their chunks. It tells
+   * whether the loss draws random values, which follow the division into pieces.
+   */
+  prepare(example: readonly Spec[]): Pausing<{ draws: boolean }>;
 }
 
 const internals = new WeakMap<Clipper, Piecewise>();
 
 export function piecewise(clipper: Clipper): Piecewise {
   return internals.get(clipper) as Piecewise;
-}
-
-/** The traces that a clipper keeps, by number and by their nodes together. Others are made again. */
-const MAX_TRACES = 128;
-const MAX_TRACED_NODES = 2 ** 20;
-
-interface Prepared {
-  readonly traced: TracedLoss;
-  readonly views: number;
-  readonly nodes: number;
-  readonly draws: boolean;
-  users?: UserClipping;
-  unclipped?: TracedLoss;
 }
 
 const exampleOf = (args: readonly tf.Tensor[]): Spec[] =>
@@ -107,41 +98,10 @@ export function makeClipper(
   const summedShapes = [...shapes, ...(secondMoments ? shapes : []), [groupNames.length]];
   const drawKey = purposeKey(settings.key, 'dropout');
   const laterPiecesKey = purposeKey(settings.key, 'dropout of later pieces');
-  const traces = new LRUCache<string, Prepared>({
-    max: MAX_TRACES,
-    maxSize: MAX_TRACED_NODES,
-    sizeCalculation: ({ nodes }) => Math.min(nodes, MAX_TRACED_NODES),
-    dispose: ({ traced, users, unclipped }) =>
-      [traced, users, unclipped].forEach((held) => held?.dispose()),
-  });
-  let splitRecords: SplitRecords | undefined;
+  const traces = new Traces(loss, settings, clipping);
+  const split = new SplitRecords(clipping, shapes, unclippedFor);
   let { bounds } = settings;
   let step = 0;
-
-  function prepare(example: readonly Spec[]): Prepared {
-    const name = example.map(({ shape, dtype }) => `${dtype}${shape.join()}`).join();
-    let prepared = traces.get(name);
-    if (prepared) return prepared;
-    const views = settings.views ? example[0].shape[0] : 1;
-    if (settings.views && !example.every(({ shape }) => shape.length > 0 && shape[0] === views)) {
-      throw new ConfigurationError(
-        'With views, every argument must have shape [batch, views, …], with the same number of views.',
-      );
-    }
-    const rows = example.map(({ shape, dtype }) => ({
-      shape: shape.slice(settings.views ? 1 : 0),
-      dtype,
-    }));
-    const trace = traceLoss(loss, variables, rows);
-    prepared = {
-      traced: new TracedLoss(trace, clipping, settings.chunkSize),
-      views,
-      nodes: inOrder(trace.outputs).length,
-      draws: trace.draws.size > 0,
-    };
-    traces.set(name, prepared);
-    return prepared;
-  }
 
   /** `power` is 1 for the gradients, and 2 for their squares, since ‖g²‖ ≤ ‖g‖². */
   function bounded(sums: readonly tf.Tensor[], power: number): BoundedSum {
@@ -163,15 +123,15 @@ export function makeClipper(
   });
 
   const usersOf = (prepared: Prepared): UserClipping =>
-    (prepared.users ??= new UserClipping(prepared.traced, clipping, variables, prepared.views));
+    (prepared.users ??= new UserClipping(prepared.traced, split, prepared.views));
 
   function unclippedFor(rows: readonly tf.Tensor[]): TracedLoss {
-    const prepared = prepare(exampleOf(rows));
+    const prepared = traces.get(exampleOf(rows));
     return (prepared.unclipped ??= prepared.traced.under(withoutClipping(clipping)));
   }
 
   function clip(args: readonly tf.Tensor[], rowCounts?: ArrayLike<number>): Clipped {
-    const prepared = prepare(exampleOf(args));
+    const prepared = traces.get(exampleOf(args));
     const [count] = args[0].shape;
     return endStep(
       tf.tidy(() => {
@@ -203,7 +163,7 @@ export function makeClipper(
     }
     return {
       add(args, rowCounts) {
-        const prepared = prepare(exampleOf(args));
+        const prepared = traces.get(exampleOf(args));
         const records = rowCounts?.length ?? args[0].shape[0];
         addPiece(records, (now) => {
           if (!rowCounts)
@@ -215,8 +175,10 @@ export function makeClipper(
         });
       },
       addSplit(fragments) {
-        const split = (splitRecords ??= new SplitRecords(clipping, shapes, unclippedFor));
-        addPiece(1, (now) => [split.parts(fragments, now)]);
+        addPiece(1, ({ bounds, key }) => {
+          const keyed = fragments.map((rows, index) => ({ rows, key: indexKey(key, index) }));
+          return [[split.part(keyed, 1, bounds)]];
+        });
       },
       finish() {
         const clipped = endStep(tf.tidy(() => totals.finish()));
@@ -259,7 +221,7 @@ export function makeClipper(
         clip(rows, checkRowCounts(rowCounts, checkBatch('byUser', rows))),
       prepare(...example: Spec[]): void {
         checkAddsInFloat32();
-        prepare(example);
+        traces.get(example);
       },
       state: () => ({ step, bounds: [...bounds] }),
       restore(state: ClipperState): void {
@@ -279,9 +241,18 @@ export function makeClipper(
         ({ step } = state);
         bounds = [...stored];
       },
-      dispose: () => traces.clear(),
+      dispose: () => traces.dispose(),
     },
   );
-  internals.set(clipper, { open, draws: (example) => prepare(example).draws });
+  internals.set(clipper, {
+    open,
+    traces,
+    *prepare(example) {
+      checkAddsInFloat32();
+      const { trace, traced, views } = yield* traces.pin(example);
+      yield* traced.warmUp(byExample(views));
+      return { draws: trace.draws.size > 0 };
+    },
+  });
   return clipper;
 }

@@ -1,6 +1,6 @@
-/** Clipping the total of one record whose rows differ in shape, and so have different traces. */
+/** Clipping the total of one record that cannot be one chunk: its rows are many, or differ in shape. */
 import * as tf from '@tensorflow/tfjs';
-import { indexKey } from '../../base/random';
+import type { Key } from '../../base/random';
 import { fill } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import type { Shape } from '../../compiler/graph/node';
@@ -8,7 +8,6 @@ import type { Clipping } from './graph';
 import { RunningTotals } from './totals';
 import type { Part } from './totals';
 import { TracedLoss } from './traced-loss';
-import type { Step } from './traced-loss';
 
 const SINGLE_ROWS = { rowsPerRecord: 1, views: 1, ragged: false };
 
@@ -38,22 +37,33 @@ export class SplitRecords {
     );
   }
 
-  /** Each of `fragments` has the loss's arguments for one or more of the record's rows. */
-  parts(fragments: readonly (readonly tf.Tensor[])[], step: Step): Part[] {
-    const sums = new RunningTotals([...this.shapes, step.bounds.shape]);
-    try {
-      fragments.forEach((rows, index) => {
-        const own = { ...step, key: indexKey(step.key, index) };
-        const [count] = rows[0].shape;
-        for (const part of this.unclippedFor(rows).parts(SINGLE_ROWS, count, rows, undefined, own))
-          sums.add(part);
-      });
-      const { losses, summed } = sums.finish();
-      // A row that was left out has a loss of NaN, which now leaves the whole record out.
-      const total = [tf.sum(losses), ...summed.slice(0, this.shapes.length)];
-      return this.ofTotal.parts(SINGLE_ROWS, 1, total, undefined, step);
-    } finally {
-      sums.dispose();
-    }
+  /** Each of `fragments` has the loss's arguments for some of the record's rows, and a key for their draws. */
+  part(
+    fragments: readonly { rows: readonly tf.Tensor[]; key: Key }[],
+    views: number,
+    bounds: tf.Tensor,
+  ): Part {
+    const byRow = { rowsPerRecord: views, views, ragged: false };
+    return (into) => {
+      const sums = new RunningTotals();
+      try {
+        for (const { rows, key } of fragments) {
+          const parts = this.unclippedFor(rows).parts(byRow, rows[0].shape[0], rows, undefined, {
+            bounds,
+            key,
+          });
+          for (const part of parts) sums.add(part);
+        }
+        const { losses, summed } = sums.finish();
+        // A row that was left out has a loss of NaN, which now leaves the whole record out.
+        const total = [tf.sum(losses), ...summed.slice(0, this.shapes.length)];
+        return this.ofTotal.parts(SINGLE_ROWS, 1, total, undefined, {
+          bounds,
+          key: fragments[0].key,
+        })[0](into);
+      } finally {
+        sums.dispose();
+      }
+    };
   }
 }

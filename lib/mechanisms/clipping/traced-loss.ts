@@ -5,11 +5,13 @@ import { sizeOf } from '../../compiler/graph/node';
 import type { Spec } from '../../compiler/graph/node';
 import { indexKey } from '../../base/random';
 import type { Key } from '../../base/random';
+import { atOnce } from '../../base/turns';
+import type { Pausing } from '../../base/turns';
 import { drawInputs } from '../../tfjs/tracing/draws';
 import { gradients } from '../../tfjs/tracing/engine';
 import { ChunkedFunction } from '../../tfjs/interpreter/chunked-function';
 import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
-import { trace } from '../../tfjs/tracing/trace';
+import { traceInPasses } from '../../tfjs/tracing/trace';
 import type { Trace } from '../../tfjs/tracing/trace';
 import { clippingGraph } from './graph';
 import type { Clipping, Layout } from './graph';
@@ -24,6 +26,9 @@ export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
  */
 const MAX_DRAWN = 2 ** 23;
 
+/** As many rows as any one record may bring to a chunk. */
+export const ROWS_A_RECORD = 32;
+
 function checkScalar(value: unknown): tf.Tensor {
   if (value instanceof tf.Tensor && value.size === 1 && value.dtype === 'float32')
     return tf.reshape(value, []);
@@ -34,15 +39,29 @@ function checkScalar(value: unknown): tf.Tensor {
   );
 }
 
+/** An operation may skip the gradient of a frozen weight, and one of these may have been frozen since. */
+function asTrained<T>(variables: readonly tf.Variable[], run: () => T): T {
+  const frozen = variables.filter(({ trainable }) => !trainable);
+  for (const variable of frozen) variable.trainable = true;
+  try {
+    return run();
+  } finally {
+    for (const variable of frozen) variable.trainable = false;
+  }
+}
+
 /** Traces a loss and its gradients for one row of the given shapes. */
-export function traceLoss(
+export function traceLossInPasses(
   loss: Loss,
   variables: readonly tf.Variable[],
   rowSpecs: readonly Spec[],
-): Trace {
-  return trace(
+): Pausing<Trace> {
+  return traceInPasses(
     (row) => {
-      const { value, grads } = gradients(() => checkScalar(loss(...row)), variables);
+      const { value, grads } = gradients(
+        () => checkScalar(asTrained(variables, () => loss(...row))),
+        variables,
+      );
       if (grads.every((grad) => !grad)) {
         throw new UnsupportedModelError(
           'The loss does not depend on any of the variables that were given.',
@@ -57,6 +76,9 @@ export function traceLoss(
     variables,
   );
 }
+
+export const traceLoss = (...args: Parameters<typeof traceLossInPasses>): Trace =>
+  atOnce(traceLossInPasses(...args));
 
 /** What is fixed for the length of one call of a clipper. */
 export interface Step {
@@ -120,6 +142,13 @@ export class TracedLoss {
     });
   }
 
+  /** Does what the first batch of this layout would do before its own program. */
+  *warmUp(layout: Layout): Pausing {
+    const clip = this.functionFor(layout);
+    yield;
+    yield* clip.warmUp(this.captured);
+  }
+
   /** How many records of this layout fit in memory at once. */
   roomFor(layout: Layout): number {
     return this.functionFor(layout).roomFor();
@@ -133,11 +162,13 @@ export class TracedLoss {
     const name = `${layout.rowsPerRecord} ${layout.ragged}`;
     let clip = this.functions.get(name);
     if (!clip) {
+      // A long record counts as several, so that a chunk's memory does not grow with its users' rows.
+      const weight = Math.ceil(layout.rowsPerRecord / layout.views / ROWS_A_RECORD);
       // An error that depends on the data would tell that the record was sampled.
       clip = new ChunkedFunction(
         (size, device) => clippingGraph(this.trace, this.clipping, layout, size, device),
         'nan',
-        this.chunkSize,
+        this.chunkSize && Math.ceil(this.chunkSize / weight),
       );
       this.functions.set(name, clip);
     }

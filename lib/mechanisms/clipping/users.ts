@@ -1,21 +1,13 @@
 /** Clipping the total of each user's rows, where users differ in how many they have. */
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
-import { fill } from '../../compiler/graph/layout';
-import { input } from '../../compiler/graph/node';
 import { indexKey } from '../../base/random';
 import type { WideSums } from '../../tfjs/backends/native/wide-sums';
-import type { Clipping } from './graph';
+import type { SplitRecords } from './split-record';
 import { joinTotals } from './totals';
 import type { Part, Totals } from './totals';
-import { TracedLoss } from './traced-loss';
+import { ROWS_A_RECORD, type TracedLoss } from './traced-loss';
 import type { Step } from './traced-loss';
-
-/**
- * A user with more rows than this and than memory has ample room for is summed in chunks first, so
- * that no user can exhaust it. That is slow, as the user's whole gradient is then formed.
- */
-const ROWS_ALWAYS_AT_ONCE = 32;
 
 export function checkRowCounts(rowCounts: unknown, rows: number): ArrayLike<number> {
   const counts =
@@ -36,30 +28,11 @@ export function checkRowCounts(rowCounts: unknown, rows: number): ArrayLike<numb
 type Span = [start: number, rows: number];
 
 export class UserClipping {
-  private readonly unclipped: TracedLoss;
-  private readonly ofTotal: TracedLoss;
-
   constructor(
     private readonly traced: TracedLoss,
-    clipping: Clipping,
-    private readonly variables: readonly tf.Variable[],
+    private readonly split: SplitRecords,
     private readonly views: number,
-  ) {
-    this.unclipped = traced.under({
-      ...clipping,
-      scale: ({ shape }) => fill(1, shape),
-      normalizeBy: 1,
-      secondMoments: false,
-    });
-    // A record whose loss and gradients are simply given.
-    const given = [[], ...variables.map(({ shape }) => shape)].map((shape) =>
-      input({ shape, dtype: 'float32' }),
-    );
-    this.ofTotal = new TracedLoss(
-      { arguments: given, outputs: given, draws: new Map(), captured: new Map() },
-      clipping,
-    );
-  }
+  ) {}
 
   /**
    * The rows of each of the `rowCounts.length` ≥ 1 users are consecutive in `args`. The parts take
@@ -103,14 +76,11 @@ export class UserClipping {
     return { losses: tf.gather(losses, places), norms: tf.gather(norms, places), summed };
   }
 
-  dispose(): void {
-    this.unclipped.dispose();
-  }
-
+  /** Any other user is summed in chunks first, so that none can exhaust memory. That is slow. */
   private takesAtOnce(rows: number): boolean {
     const { views } = this;
     const byRow = { rowsPerRecord: views, views, ragged: false };
-    return rows <= ROWS_ALWAYS_AT_ONCE || 4 * rows <= this.traced.roomFor(byRow);
+    return rows <= ROWS_A_RECORD || 4 * rows <= this.traced.roomFor(byRow);
   }
 
   private paddedParts(
@@ -143,13 +113,7 @@ export class UserClipping {
     step: Step,
     into?: WideSums,
   ): Totals {
-    const { views } = this;
     const rows = args.map((arg) => tf.slice(arg, start, count));
-    const byRow = { rowsPerRecord: views, views, ragged: false };
-    const raw = joinTotals(this.unclipped.parts(byRow, count, rows, undefined, step));
-    // A row that was left out has a loss of NaN, which now leaves the whole user out.
-    const total = [tf.sum(raw.losses), ...raw.summed.slice(0, this.variables.length)];
-    const whole = { rowsPerRecord: 1, views: 1, ragged: false };
-    return this.ofTotal.parts(whole, 1, total, undefined, step)[0](into);
+    return this.split.part([{ rows, key: step.key }], this.views, step.bounds)(into);
   }
 }

@@ -1,5 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
+import { atOnce } from '../../base/turns';
+import type { Pausing } from '../../base/turns';
 import { activeDeviceBackend } from '../backends';
 import type { DeviceBackend } from '../backends/device-backend';
 import type { WideSums } from '../backends/native/wide-sums';
@@ -8,6 +10,7 @@ import { compile } from '../../compiler/program/compile';
 import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
 import {
+  TRIAL_SIZES,
   compiledChunkLimit,
   evenChunkSize,
   interpretedChunkLimit,
@@ -83,14 +86,27 @@ export class ChunkedFunction {
     return results.map((result) => tf.engine().makeTensorFromTensorInfo(result));
   }
 
-  private sizeFor(count: number, device: Device, shared: readonly tf.Tensor[]): number {
-    if (device !== this.compiledFor) {
-      this.programs.clear();
-      this.limit = this.chunkSize
-        ? { most: this.chunkSize, undivided: 1 }
-        : compiledChunkLimit(device, (size) => this.program(size, device, shared));
-      this.compiledFor = device;
+  /** Sizes the chunks, which takes trial programs. `shared` need only begin as a run's does. */
+  *warmUp(shared: readonly tf.Tensor[]): Pausing {
+    const device = this.device();
+    if (!device || device === this.compiledFor) return;
+    const trials = new Map<number, Program>();
+    for (const size of this.chunkSize ? [] : TRIAL_SIZES) {
+      const graph = this.build(size, device);
+      yield;
+      trials.set(size, compileWith(graph, device, shared));
+      yield;
     }
+    this.programs.clear();
+    for (const [size, program] of trials) this.programs.set(size, program);
+    this.limit = this.chunkSize
+      ? { most: this.chunkSize, undivided: 1 }
+      : compiledChunkLimit(device, (size) => trials.get(size) as Program);
+    this.compiledFor = device;
+  }
+
+  private sizeFor(count: number, device: Device, shared: readonly tf.Tensor[]): number {
+    if (device !== this.compiledFor) atOnce(this.warmUp(shared));
     const { most, undivided } = this.limit as ChunkLimit;
     return count <= undivided
       ? evenChunkSize(count, undivided, 1)
@@ -98,11 +114,9 @@ export class ChunkedFunction {
   }
 
   private program(size: number, device: Device, shared: readonly tf.Tensor[]): Program {
-    let program = this.programs.get(size);
-    if (!program) {
-      const frozen = shared.map((tensor) => tensor instanceof tf.Variable && !tensor.trainable);
-      this.programs.set(size, (program = compile(this.build(size, device), device, frozen)));
-    }
+    const program =
+      this.programs.get(size) ?? compileWith(this.build(size, device), device, shared);
+    this.programs.set(size, program);
     return program;
   }
 
@@ -145,6 +159,13 @@ export class ChunkedFunction {
       sums.dispose();
     }
   }
+}
+
+function compileWith(graph: ChunkGraph, device: Device, shared: readonly tf.Tensor[]): Program {
+  const frozen = shared.map(
+    (tensor) => tensor instanceof tf.Variable && !tensor.trainable && tensor.dtype === 'float32',
+  );
+  return compile(graph, device, frozen);
 }
 
 /** From the tensors for a graph's shared and sliced inputs to its outputs, kernel by kernel. */

@@ -1,6 +1,7 @@
 /** How the layers of tf.layers that draw, keep state or have a fused form behave while traced. */
 import * as tf from '@tensorflow/tfjs';
 import { gelu, normalize } from '../fused';
+import { unwatched } from './engine';
 import type { Recorder } from './recorder';
 import { replace } from './replace';
 
@@ -102,21 +103,52 @@ const SUBSTITUTES: Record<string, Substitute> = {
   },
 };
 
+/** A user may well have registered a layer of their own under such a name. */
+const STOCK: Partial<Record<string, tf.layers.Layer>> = {
+  LayerNormalization: Object.getPrototypeOf(tf.layers.layerNormalization({ name: 'stock' })),
+};
+
+type Activation = (x: tf.Tensor) => tf.Tensor;
+const isGelu = new WeakMap<Activation, boolean>();
+
+/** TensorFlow.js does not export its activations, so a user's is told from them by its values. */
+function fusedIfSame(original: Activation, approximate: boolean): Activation {
+  return function (this: unknown, x) {
+    const agrees = (): boolean => {
+      const probe = tf.reshape(
+        tf.linspace(-12, 12, 64),
+        x.shape.map((_, axis) => (axis ? 1 : -1)),
+      );
+      const gap = tf.sub(original.call(this, probe), gelu(probe, { approximate }));
+      return gap.dataSync().every((value: number) => Math.abs(value) < 1e-5);
+    };
+    if (!isGelu.has(original))
+      isGelu.set(
+        original,
+        unwatched(() => tf.tidy(agrees)),
+      );
+    const fuses = isGelu.get(original) && x.dtype === 'float32';
+    return fuses ? gelu(x, { approximate }) : original.call(this, x);
+  };
+}
+
 /** Runs `fn` with the substitutes in place, telling `recorder()` which layer is at work. */
 export function withTraceableLayers<T>(recorder: () => Recorder, fn: () => T): T {
   const { classNameMap } = tf.serialization.SerializationMap.getMap();
   const undo = Object.entries(SUBSTITUTES).map(([name, substitute]) =>
-    replace(classNameMap[name][0].prototype as tf.layers.Layer, 'call', (original) => {
-      return function (this: Configured, inputs, kwargs) {
-        return substitute(this, recorder(), original.bind(this), inputs, kwargs ?? {});
-      };
-    }),
+    replace(
+      STOCK[name] ?? (classNameMap[name][0].prototype as tf.layers.Layer),
+      'call',
+      (original) => {
+        return function (this: Configured, inputs, kwargs) {
+          return substitute(this, recorder(), original.bind(this), inputs, kwargs ?? {});
+        };
+      },
+    ),
   );
   for (const [name, approximate] of Object.entries({ gelu: false, gelu_new: true })) {
-    const activation: { apply(x: tf.Tensor): tf.Tensor } = classNameMap[name][0].prototype;
-    undo.push(
-      replace(activation, 'apply', () => (x) => gelu(tf.cast(x, 'float32'), { approximate })),
-    );
+    const activation: { apply: Activation } = classNameMap[name][0].prototype;
+    undo.push(replace(activation, 'apply', (original) => fusedIfSame(original, approximate)));
   }
   undo.push(
     replace(tf.layers.Layer.prototype, 'apply', (original) => {

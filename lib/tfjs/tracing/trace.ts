@@ -1,5 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { HushgradError, UnsupportedModelError } from '../../base/errors';
+import { atOnce } from '../../base/turns';
+import type { Pausing } from '../../base/turns';
 import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder, sameOperation } from '../../compiler/graph/traversal';
 import { currentObserver, watch } from './engine';
@@ -58,7 +60,7 @@ function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Var
   return trace as Trace;
 }
 
-function sameGraph(a: Trace, b: Trace): boolean {
+export function sameGraph(a: Trace, b: Trace): boolean {
   const [first, second] = [a, b].map(({ outputs }) => inOrder(outputs));
   const twins = new Map(first.map((node, i) => [node, second[i]]));
   const areTwins = (nodes: readonly Node[], others: readonly Node[]): boolean =>
@@ -82,7 +84,7 @@ export function* traceInPasses(
   fn: Traceable,
   specs: readonly Spec[],
   trained?: readonly tf.Variable[],
-): Generator<void, Trace, void> {
+): Pausing<Trace> {
   const first = record(fn, specs, trained);
   yield;
   const second = record(fn, specs, trained);
@@ -112,9 +114,5 @@ export function trace(
   specs: readonly Spec[],
   trained?: readonly tf.Variable[],
 ): Trace {
-  const passes = traceInPasses(fn, specs, trained);
-  for (;;) {
-    const pass = passes.next();
-    if (pass.done) return pass.value;
-  }
+  return atOnce(traceInPasses(fn, specs, trained));
 }

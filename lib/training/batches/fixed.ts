@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { inTurns } from '../../base/turns';
 import type { Clipped } from '../../mechanisms/clipping';
 import { piecewise } from '../../mechanisms/clipping/clipper';
 import type { Dataset } from '../data/dataset';
@@ -21,15 +22,15 @@ export class FixedBatches implements BatchClipping {
     private readonly subject: Subject,
   ) {}
 
-  async prepare({ anyRank }: SetUp): Promise<void> {
+  async prepare({ anyRank, signal }: SetUp): Promise<void> {
     const { dataset } = this;
     const { clipper, views } = this.subject;
     const example = dataset.specs.map(({ shape, dtype }, column) => ({
       shape: views && column >= dataset.inputs ? [views, ...shape] : shape,
       dtype,
     }));
-    clipper.prepare(...example);
-    this.limit = pieceLimit(dataset, piecewise(clipper).draws(example));
+    const { draws } = await inTurns(piecewise(clipper).prepare(example), signal);
+    this.limit = pieceLimit(dataset, draws);
     anyRank(false);
   }
 

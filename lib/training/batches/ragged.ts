@@ -1,6 +1,6 @@
-import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
+import { inTurns } from '../../base/turns';
 import type { Clipped } from '../../mechanisms/clipping';
 import { type OpenBatch, piecewise } from '../../mechanisms/clipping/clipper';
 import { traceLoss } from '../../mechanisms/clipping/traced-loss';
@@ -70,25 +70,37 @@ export class RaggedBatches implements BatchClipping {
     let padding = await findPadding(dataset, traceAt, variables, signal);
     // Which rank takes a record depends on its company, so all must compute it alike.
     if (anyRank(!padding)) padding = undefined;
-    // Traced now, no bucket depends on when its first row is sampled.
-    for (const edge of bucketEdges(dataset.maxLength)) {
-      if (!padding) break;
-      const example = this.exampleAt(evenExtent(dataset, edge, true));
-      if (!succeeds(() => clipper.prepare(...example))) padding = undefined;
-      await setImmediate();
-      signal?.throwIfAborted();
-    }
+    const { traces, prepare } = piecewise(clipper);
+    const pins = async (length: number, padded: boolean): Promise<boolean> => {
+      try {
+        await inTurns(traces.pin(this.exampleAt(evenExtent(dataset, length, padded))), signal);
+        return true;
+      } catch {
+        signal?.throwIfAborted();
+        return false;
+      }
+    };
+    for (const edge of bucketEdges(dataset.maxLength))
+      if (padding && !(await pins(edge, true))) padding = undefined;
 
     const longest = evenExtent(dataset, dataset.maxLength, padding !== undefined);
-    clipper.prepare(...this.exampleAt(longest));
+    const { draws } = await inTurns(prepare(this.exampleAt(longest)), signal);
+    this.limit = pieceLimit(dataset, draws);
     this.rehearse(longest);
-    if (!padding) this.checkTakesOtherLengths();
-    this.buckets = new Buckets(dataset, padding, (extent) => this.rehearse(extent));
-    this.limit = pieceLimit(dataset, piecewise(clipper).draws(this.exampleAt(longest)));
+    const pinned = new Set<number>();
+    if (!padding) {
+      this.checkTakesOtherLengths();
+      // Any other length is traced again in each step that has it, which is slow.
+      for (let length = 1; length <= dataset.maxLength && traces.hasRoomToPin(); length++)
+        if (await pins(length, false)) pinned.add(length);
+    }
+    this.buckets = new Buckets(dataset, padding, (extent) => this.rehearse(extent), pinned);
   }
 
   async clip(batch: Batch, use: (clipped: Clipped) => void): Promise<void> {
     const open = piecewise(this.subject.clipper).open();
+    piecewise(this.subject.clipper).traces.expire();
+    this.buckets.expire();
     const places: number[] = [];
     let records = 0;
     try {

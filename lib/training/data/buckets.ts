@@ -1,6 +1,5 @@
 // The lengths at which a record is computed follow from that record and from public values alone.
 // Were they to follow its company, one more record could change the gradients of the others.
-import { LRUCache } from 'lru-cache';
 import {
   type Example,
   type Extent,
@@ -59,16 +58,20 @@ function isMask(values: ArrayLike<number>): boolean {
 export class Buckets {
   private readonly lists: number[];
   private readonly edges: Extent[];
-  private readonly tried = new LRUCache<string, boolean>({ max: 2 ** 14 });
+  /** Whether the model runs at an extent: for the whole run, and for this step. */
+  private readonly settled = new Map<string, boolean>();
+  private readonly tried = new Map<string, boolean>();
 
   /**
    * Without `padding`, every example keeps its lengths. `rehearse` runs the model on a made-up
-   * example of an extent, and throws where it cannot.
+   * example of an extent, and throws where it cannot. It cannot change its answer for lists that
+   * all have one of the `pinned` lengths.
    */
   constructor(
     private readonly form: RaggedForm,
     private readonly padding: Padding | undefined,
     private readonly rehearse: (extent: Extent) => void,
+    private readonly pinned: ReadonlySet<number> = new Set(),
   ) {
     this.lists = listsOf(form);
     this.edges = bucketEdges(form.maxLength).map((edge) => evenExtent(form, edge, true));
@@ -97,6 +100,11 @@ export class Buckets {
       bucket.counts.push(own.length);
     }
     return { buckets: [...buckets.values()], split };
+  }
+
+  /** Forgets what may follow from the records of earlier steps. */
+  expire(): void {
+    this.tried.clear();
   }
 
   private fragmentsOf(record: readonly Example[]): Fragment[] {
@@ -133,8 +141,11 @@ export class Buckets {
 
   private runs(extent: Extent): boolean {
     const name = nameOf(extent);
-    let runs = this.tried.get(name);
-    if (runs === undefined) this.tried.set(name, (runs = succeeds(() => this.rehearse(extent))));
+    const [first] = extent.lengths;
+    const lasts = this.pinned.has(first) && extent.lengths.every((length) => length === first);
+    const known = lasts ? this.settled : this.tried;
+    const runs = known.get(name) ?? succeeds(() => this.rehearse(extent));
+    known.set(name, runs);
     return runs;
   }
 }

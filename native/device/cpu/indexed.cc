@@ -34,7 +34,7 @@ void Gather(const Indexed& c, const Frame& frame) {
         std::fill_n(out + i * c.width, c.width, 0.f);
       } else if (packed) {
         for (int64_t j = 0; j < c.width; j += kLanes)
-          Store(out + i * c.width + j, Load(packed->From(row, j).data));
+          Store(out + i * c.width + j, Load(packed->From(i / c.count * c.rows + row, j).data));
       } else {
         Copy(out + i * c.width, values + (i / c.count * c.rows + row) * c.width, c.width);
       }

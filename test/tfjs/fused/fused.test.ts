@@ -7,10 +7,12 @@ import {
   projectedCrossEntropy,
 } from '../../../lib/tfjs/fused';
 import { inOrder } from '../../../lib/compiler/graph/traversal';
+import { clippedGrad } from '../../../lib/mechanisms/clipping';
 import { traceLoss } from '../../../lib/mechanisms/clipping/traced-loss';
 import {
   expectMatchesLoop,
   flat,
+  norm,
   onBackend,
   probeLoss,
   randint,
@@ -158,4 +160,40 @@ test.each([
       crossEntropy(project(tf.gather(table, tokens.squeeze([0])), table), targets.squeeze([0])),
     );
   expectMatchesLoop(loss, [table], [randint([7, 5], 4), randint([7, 5], 6)]);
+});
+
+test('a table that is frozen while it is traced still gets its gradient', () => {
+  const table = variable([7, 5]);
+  const loss = (x) => tf.sum(projectedCrossEntropy(x.squeeze([0]), table, labels));
+  const clip = clippedGrad(loss, { variables: [table], clipNorm: 1 });
+  table.trainable = false;
+  expect(norm(flat(clip(randn([1, 4, 5])).grads))).toBeCloseTo(1, 3);
+});
+
+test("a user's own activation and layer under the same names are not replaced", () => {
+  const { classNameMap } = tf.serialization.SerializationMap.getMap();
+  const stock = { ...classNameMap };
+  class Quick extends tf.serialization.Serializable {
+    static className = 'gelu';
+    apply(x) {
+      return x.mul(x.mul(1.702).sigmoid());
+    }
+    getConfig() {
+      return {};
+    }
+  }
+  class Halving extends tf.layers.Layer {
+    static className = 'LayerNormalization';
+    call(inputs) {
+      return [inputs].flat()[0].div(2);
+    }
+  }
+  [Quick, Halving].forEach((own) => tf.serialization.registerClass(own));
+  try {
+    const dense = tf.layers.dense({ units: 6, inputShape: [4], activation: 'gelu' });
+    const model = tf.sequential({ layers: [dense, new Halving({})] });
+    expectMatchesLoop(probeLoss(model), randomise(model, 1), [randn([5, 4])]);
+  } finally {
+    Object.assign(classNameMap, stock);
+  }
 });

@@ -17,8 +17,8 @@ export const NATIVE = 'native';
 interface Pooled extends Stored {
   /** Set while nothing but this entry refers to the memory of `values`. */
   block?: Block;
-  /** Set while `values` is a packed matrix, to its number of columns. It then has a block. */
-  packed?: number;
+  /** Set while the block holds a packed matrix. Asking for `values` then unpacks it. */
+  packed?: { columns: number; words: Float32Array };
 }
 
 /** Stores tensors as the plain backend does, so that any of its kernels can run on them. */
@@ -48,13 +48,14 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
 
   /** A tensor's elements as the device takes them. The array must not be kept. */
   words({ dataId, dtype }: tf.TensorInfo): Words {
-    return asWords(this.unpacked(dataId).values, dtype);
+    return asWords(this.data.get(dataId).values, dtype);
   }
 
   /** Readies a tensor for a plain kernel, which may keep a reference to its memory. */
   lend({ dataId }: tf.TensorInfo): void {
-    const stored = this.unpacked(dataId);
-    if (stored.block && stored.dtype === 'bool') stored.values = new Uint8Array(stored.values);
+    const stored = this.data.get(dataId);
+    const { values } = stored;
+    if (stored.block && stored.dtype === 'bool') stored.values = new Uint8Array(values);
     stored.block = undefined;
   }
 
@@ -101,10 +102,7 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
   override readSync(dataId: object): tf.BackendValues {
     const values = super.readSync(dataId);
     const isView = ArrayBuffer.isView(values) && values.byteLength < values.buffer.byteLength;
-    const copy = isView ? values.slice() : values;
-    const { packed } = this.data.get(dataId);
-    if (packed) device().repack(copy as Float32Array, packed, 0);
-    return copy;
+    return isView ? values.slice() : values;
   }
 
   override disposeData(dataId: object, force?: boolean): boolean {
@@ -119,28 +117,29 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
     this.pool.clear();
   }
 
-  /** A frozen matrix is packed in place, so there is one copy. It stays so until a kernel reads it. */
+  /** A frozen matrix is packed in place, so there is one copy. It stays so until anything reads it. */
   private pack({ dataId }: tf.TensorInfo, columns: number): Words {
     const stored = this.data.get(dataId);
-    if (stored.packed === columns) return stored.values as Words;
-    const { values } = this.unpacked(dataId);
+    if (stored.packed?.columns === columns) return stored.packed.words;
+    let words = stored.values as Float32Array;
     if (!stored.block) {
       // The array may be the user's own.
-      const block = (stored.block = this.pool.take(values.length));
-      stored.values = new Float32Array(block.buffer, block.byteOffset, values.length);
-      stored.values.set(values);
+      const { buffer, byteOffset } = (stored.block = this.pool.take(words.length));
+      const own = new Float32Array(buffer, byteOffset, words.length);
+      own.set(words);
+      words = own;
     }
-    device().repack(stored.values as Float32Array, columns, 1);
-    stored.packed = columns;
-    return stored.values as Words;
-  }
-
-  private unpacked(dataId: object): Pooled {
-    const stored = this.data.get(dataId);
-    if (!stored.packed) return stored;
-    device().repack(stored.values as Float32Array, stored.packed, 0);
-    stored.packed = undefined;
-    return stored;
+    device().repack(words, columns, 1);
+    stored.packed = { columns, words };
+    Object.defineProperty(stored, 'values', {
+      get() {
+        device().repack(words, columns, 0);
+        stored.packed = undefined;
+        Object.defineProperty(stored, 'values', { value: words, writable: true });
+        return words;
+      },
+    });
+    return words;
   }
 }
 

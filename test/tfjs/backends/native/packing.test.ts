@@ -23,6 +23,7 @@ test.each([
   ['a read', () => frozen.dataSync()],
   ['the array that it was made from', () => values],
   ['one of our kernels', () => tf.neg(tf.neg(frozen)).dataSync()],
+  ["a user's kernel for this backend", () => tf.backend().data.get(frozen.dataId).values],
   ['a plain kernel', () => tf.cumsum(frozen.expandDims(0)).dataSync()],
 ])('%s sees it as it was, and the next step is the same', (_, read) => {
   const clip = clippedGrad(loss, { variables: [w], clipNorm: 1 });
@@ -52,4 +53,17 @@ test('wrong arguments to repack are errors', () => {
   expect(() => repack(new Float32Array(48), 24, 1)).toThrow(/multiple of 16/);
   expect(() => repack(new Float32Array(40), 16, 1)).toThrow(/whole rows/);
   expect(() => repack(new Int32Array(32), 16, 1)).toThrow(/typed array/);
+});
+
+test('rows of it are looked up in groups', () => {
+  const table = tf.variable(randn([300, 96], 0.1), false);
+  const rows = () => tf.gather(table.reshape([2, 150, 96]), [3, 149], 1).reshape([4, 96]);
+  const both = (row) => tf.sum(tf.sin(tf.mul(tf.matMul(tf.matMul(row, w), table), rows())));
+  expectMatchesLoop(both, [w], [x]);
+});
+
+test('a frozen matrix of truth values is left as it is', () => {
+  const flags = tf.variable(tf.greater(randn([300, 96]), 1), false);
+  expectMatchesLoop((row) => tf.sum(tf.matMul(tf.matMul(row, w), flags.toFloat())), [w], [x]);
+  expect(new Set(flags.dataSync())).toEqual(new Set([0, 1]));
 });
