@@ -1,5 +1,12 @@
-/** Long work as a generator that pauses between its parts. */
+/** Keeps long work from blocking the event loop, as a generator that pauses between its parts. */
 import { setImmediate } from 'node:timers/promises';
+
+/** Lets timers and I/O run. One immediate is not enough: set from an I/O callback, it precedes timers. */
+export async function turn(signal?: AbortSignal): Promise<void> {
+  await setImmediate();
+  await setImmediate();
+  signal?.throwIfAborted();
+}
 
 export type Pausing<T = void> = Generator<void, T, void>;
 
@@ -16,7 +23,6 @@ export async function inTurns<T>(work: Pausing<T>, signal?: AbortSignal): Promis
   for (;;) {
     const part = work.next();
     if (part.done) return part.value;
-    await setImmediate();
-    signal?.throwIfAborted();
+    await turn(signal);
   }
 }

@@ -1,5 +1,5 @@
-import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
+import { turn } from '../base/turns';
 import { type CanaryScores, canaryScores } from '../mechanisms/auditing/canary-scores';
 import {
   type CoinFlip,
@@ -124,8 +124,7 @@ const fixedScores: Scoring<Dataset> = async (subject, dataset, canaries, byGradi
   const scores: number[] = [];
   try {
     for (const { indices, rowCounts } of divide(canaries, dataset.rowsPerPiece)) {
-      await setImmediate();
-      signal?.throwIfAborted();
+      await turn(signal);
       const columns = await dataset.read(indices);
       try {
         for (const score of scorer.score(columns, rowCounts)) scores.push(score);
@@ -156,8 +155,7 @@ const raggedScores: Scoring<RaggedDataset> = async (
   try {
     await batches.prepare({ signal, anyRank: (vote) => vote });
     for (const piece of divide(canaries, dataset.rowsPerPiece)) {
-      await setImmediate();
-      signal?.throwIfAborted();
+      await turn(signal);
       await batches.clip(piece, ({ unsafeStatistics }) => {
         const { losses, norms } = unsafeStatistics!;
         losses.forEach((loss, i) =>

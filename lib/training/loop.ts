@@ -1,4 +1,4 @@
-import { setImmediate } from 'node:timers/promises';
+import { turn } from '../base/turns';
 import { type Observer, type TakenStep, notify } from './observers/observer';
 import type { Paid } from './stages/commit';
 
@@ -26,7 +26,7 @@ export async function takeSteps(run: Paid, observers: readonly Observer[]): Prom
     const unsafeStatistics = await takeStep(run, batches.next().value);
     await notify(observers, { step: ++step, unsafeStatistics });
     if (performance.now() >= turnEnds) {
-      await setImmediate();
+      await turn();
       turnEnds = performance.now() + TURN_MS;
     }
   }

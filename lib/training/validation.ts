@@ -1,5 +1,5 @@
-import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
+import { turn } from '../base/turns';
 import { ConfigurationError, checkInteger } from '../base/errors';
 import { IndexOutOfRange } from '../tfjs/mapped';
 import { type Trace, trace } from '../tfjs/tracing/trace';
@@ -112,7 +112,7 @@ function fixedPass(objective: Objective, dataset: Dataset): Pass {
       } finally {
         tf.dispose(columns);
       }
-      await setImmediate();
+      await turn();
     }
   };
 }
@@ -143,7 +143,7 @@ async function raggedPass(
           tf.tidy(() =>
             see(stack(dataset, some, extent), (entry) => start + places[first + entry]),
           );
-          await setImmediate();
+          await turn();
         }
       }
     }

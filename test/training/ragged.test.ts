@@ -295,13 +295,13 @@ describe('rows that a loop would stumble on', () => {
   test('a length that the model cannot take adds nothing, and says nothing', async () => {
     const [filter] = variablesOf([4, 4, 4]);
     const model = pooled((h) => {
-      if (h.shape[1] === 7) console.warn('seven');
-      const mixed = h.shape[1] === 7 ? tf.cumprod(h, 1, false, false).mul(0).add(h) : h;
+      if (h.shape[1] === 135) console.warn('a length that is traced late');
+      const mixed = h.shape[1] === 135 ? tf.cumprod(h, 1, false, false).mul(0).add(h) : h;
       return tf.conv1d(mixed, filter, 1, 'valid').mean(1);
     });
     const warnings = [jest.spyOn(console, 'warn'), jest.spyOn(process, 'emitWarning')];
-    const rows = [1, 2, 3, 4, 7, 9].map((length) => sentence(length));
-    const step = await stepOf(model, { x: lists(rows), y: labels(rows) }, 6, { maxLength: 12 });
+    const rows = [1, 2, 3, 4, 135, 9].map((length) => sentence(length));
+    const step = await stepOf(model, { x: lists(rows), y: labels(rows) }, 6, { maxLength: 140 });
     for (const warning of warnings) expect(warning).not.toHaveBeenCalled();
     const kept = (row) => [4, 9].includes(row.length);
     expectAsLoop(

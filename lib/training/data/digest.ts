@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
+import { turn } from '../../base/turns';
 import { type AnyDataset, type Dataset, type RaggedDataset, consecutive } from './dataset';
 import { copyAs } from './examples';
 
@@ -13,8 +13,7 @@ async function* spans(
   signal?: AbortSignal,
 ): AsyncIterable<Int32Array> {
   for (let start = 0; start < rows; start += stride) {
-    await setImmediate();
-    signal?.throwIfAborted();
+    await turn(signal);
     yield consecutive(start, Math.min(rows, start + stride));
   }
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { setImmediate } from 'node:timers/promises';
 import type * as tf from '@tensorflow/tfjs';
+import { turn } from '../../base/turns';
 import type { TrainableModel } from './model';
 
 /** Timers get a turn after this many. */
@@ -25,8 +25,7 @@ export async function frozenDigest(
     const [hash, values] = [createHash('sha256'), weight.dataSync()];
     for (let start = 0; start < values.length; start += VALUES_AT_ONCE) {
       hash.update(values.subarray(start, start + VALUES_AT_ONCE));
-      await setImmediate();
-      signal?.throwIfAborted();
+      await turn(signal);
     }
     digests.set(dataId, hash.digest('hex'));
   }

@@ -1,8 +1,8 @@
 // Finds out whether zeros at the end of a row change what a model computes. It reads no data, and
 // makes up the trained weights too: at their initial values, such as biases of zero, many a model
 // ignores padding that it would come to depend on.
-import { setImmediate } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
+import { turn } from '../../base/turns';
 import { fillUniform, indexKey, key } from '../../base/random';
 import { map, reduce, where } from '../../compiler/graph/arithmetic';
 import { indicesInRange } from '../../compiler/graph/indexing';
@@ -107,8 +107,7 @@ export async function findPadding(
   if (maxLength <= SHORT || lists.length > MAX_LISTS) return undefined;
 
   async function measureAt(extent: Extent): Promise<Measure | undefined> {
-    await setImmediate();
-    signal?.throwIfAborted();
+    await turn(signal);
     try {
       return measureOf(form, extent, traceAt(extent));
     } catch {
