@@ -50,7 +50,7 @@ async function ours(workload: StepWorkload): Promise<number> {
 function theirs(peer: keyof typeof PEERS, workload: StepWorkload, ourMillis: number): string {
   const child = spawnSync(
     process.env.PYTHON ?? 'python3',
-    [`benchmarks/peers/${PEERS[peer]}`, peer, JSON.stringify({ ...workload, smoke, mode: null })],
+    [`benchmarks/peers/${PEERS[peer]}`, peer, JSON.stringify({ ...workload, smoke, mode: {} })],
     {
       env: { ...process.env, ...JAX },
       encoding: 'utf8',

@@ -78,6 +78,10 @@ async function main(): Promise<void> {
   let gemmRate = 0;
   for (const { file, suite, workloads } of chosen) {
     console.log(`\n## ${suite.name}\n\n${suite.description}\n`);
+    if (suite.needsPeers && !peersInstalled()) {
+      console.log('Its data comes with the peers. Pass --peers to install them.');
+      continue;
+    }
     for (const workload of workloads) await suite.prepare?.(workload);
     const rows = workloads.flatMap((workload) => contest(file, suite, workload, peers));
     const means = suite.geometricMean ? geometricMeans(suite, rows) : [];
@@ -99,7 +103,8 @@ async function main(): Promise<void> {
       writeFileSync(values.json, JSON.stringify({ hardware, versions, results }, null, 2));
   }
 
-  const shown = results.find(({ suite }) => suite === 'step') ?? results.at(-1)!;
+  const shown = results.find(({ suite }) => suite === 'step') ?? results.at(-1);
+  if (!shown) return;
   const title = shown.suite === 'step' ? 'One training step' : shown.suite;
   mkdirSync(dirname(values.chart), { recursive: true });
   writeFileSync(values.chart, await chart(title, hardware, shown.rows));

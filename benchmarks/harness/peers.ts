@@ -19,6 +19,12 @@ export function installPeers(): void {
   run(python, '-m', 'pip', 'install', '--quiet', '-r', join(peersFolder, 'requirements.txt'));
 }
 
+/** Where a package of that environment is. It is not imported. */
+export function packageFolder(name: string): string {
+  const program = `import importlib.util as u; print(u.find_spec('${name}').submodule_search_locations[0])`;
+  return execFileSync(python, ['-c', program], { encoding: 'utf8' }).trim();
+}
+
 export function peerVersions(): Record<string, string> {
   return JSON.parse(execFileSync(python, [join(peersFolder, 'versions.py')], { encoding: 'utf8' }));
 }

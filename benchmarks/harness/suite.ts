@@ -6,6 +6,8 @@ export interface Workload {
   readonly name: string;
   /** In the products that one run needs. The table then gives shares of the machine's GEMM rate. */
   readonly flops?: number;
+  /** Another workload, whose search for each peer's fastest mode serves this one too. */
+  readonly modesOf?: string;
 }
 
 export interface Measurement {
@@ -36,6 +38,8 @@ export interface Suite<W extends Workload = Workload> {
   readonly workloads: readonly W[];
   /** Runs only with --peers, or when a filter names it. */
   readonly heavy?: boolean;
+  /** Its data comes with the peers, so it is left out unless they are installed. */
+  readonly needsPeers?: boolean;
   /** Fetches what a workload needs, outside every contestant's time and memory. */
   prepare?(workload: W): Promise<void>;
   /** Ratios are to the first. */

@@ -6,22 +6,23 @@ from pathlib import Path
 import numpy as np
 import torch
 from measure import Measurement, Workload, main, measure
-from models_torch import as_input
-from steps_torch import OPACUS_MODES, load, opacus_step
-from workloads import fastest_mode
+from models_torch import as_input, make_model
+from modes import in_fastest_mode
+from private_torch import opacus
+from steps_torch import eager_opacus_modes
+from workloads import problem
 
 
 def read(path: Path, header: int) -> torch.Tensor:
     return torch.from_numpy(np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header).copy())
 
 
-def with_opacus(workload: Workload) -> Measurement:
+def with_opacus(workload: Workload, method: str, channels_last: bool = False) -> Measurement:
     folder, batch_size = Path(workload["directory"]), workload["batchSize"]
     x = read(folder / "train-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28, 1) / 255
     y = read(folder / "train-labels-idx1-ubyte.gz", 8).long()
-    workload = {**workload, "model": "cnn"}
-    mode, channels_last = fastest_mode(workload, OPACUS_MODES)
-    step, _ = opacus_step(load(workload, channels_last)[0], mode, batch_size)
+    model = make_model("cnn", problem({**workload, "model": "cnn"})[0])
+    step = opacus(model, torch.nn.CrossEntropyLoss(), batch_size, method).step
 
     def epoch() -> None:
         for _ in range(round(len(y) / batch_size)):
@@ -31,4 +32,4 @@ def with_opacus(workload: Workload) -> Measurement:
     return measure(epoch, warmups=1, runs=2)
 
 
-main({"opacus": with_opacus})
+main({"opacus": in_fastest_mode(with_opacus, eager_opacus_modes({"model": "cnn"}))})

@@ -35,4 +35,6 @@ def main(contestants: dict[str, Callable[[Workload], Measurement]]) -> None:
     """Runs the contestant named on the command line, and writes the outcome to descriptor 3."""
     measurement = contestants[sys.argv[1]](json.loads(sys.argv[2]))
     peak_bytes = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    os.write(3, json.dumps({**measurement, "peakBytes": peak_bytes}).encode())
+    # A trial shares this descriptor with whatever the libraries print, so its outcome starts a line.
+    sys.stdout.flush()
+    os.write(3, b"\n" + json.dumps({"peakBytes": peak_bytes, **measurement}).encode())

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 import jax_privacy
 from measure import Measurement, Workload, main
-from workloads import LEARNING_RATE, check_clipped_sum, fastest_mode, problem, time_step
+from modes import in_fastest_mode
+from workloads import LEARNING_RATE, check_clipped_sum, problem, time_step
 
 Weights = list[jax.Array]
 
@@ -31,8 +32,7 @@ def transformer(w: Weights, tokens: jax.Array) -> jax.Array:
     return x.mean(1) @ w[25] + w[26]
 
 
-def with_jax_privacy(workload: Workload) -> Measurement:
-    microbatch = fastest_mode(workload, [None, 16, 1])
+def with_jax_privacy(workload: Workload, microbatch: int | None = None) -> Measurement:
     weights, x, y = jax.tree.map(jnp.asarray, problem(workload))
     model = {"cnn": cnn, "transformer": transformer}.get(workload["model"], perceptron)
 
@@ -58,4 +58,4 @@ def with_jax_privacy(workload: Workload) -> Measurement:
     return {**time_step(step, workload), "value": error}
 
 
-main({"jax_privacy": with_jax_privacy})
+main({"jax_privacy": in_fastest_mode(with_jax_privacy, [{"microbatch": 1}, {"microbatch": 16}, {}])})

@@ -1,11 +1,6 @@
-"""The weights and batches of benchmarks/workloads/models.ts, and the search for a peer's fastest mode."""
+"""The weights and batches of benchmarks/workloads/models.ts, and the check and timing of a step."""
 
-import json
-import os
-import statistics
-import subprocess
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,40 +45,31 @@ def problem(workload: Workload) -> tuple[list[np.ndarray], np.ndarray, np.ndarra
     return weights, x, (pattern((workload["batchSize"],), 101) * shapes[-1][0]).astype(np.int64)
 
 
-def check_clipped_sum(workload: Workload, grads: Sequence[Any]) -> float:
-    """How far `grads`, in TensorFlow.js's layout, is from hushgrad's sum. Too far is an error."""
-    ours = np.fromfile(FOLDER / f"{workload['name']}.f32", np.float32)
-    theirs = np.concatenate([np.asarray(grad).ravel() for grad in grads])
-    error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-    if not error < 1e-3:
+def check_clipped_sum(workload: Workload, grads: Iterable[Any], tolerance: float = 1e-3) -> float:
+    """How far `grads`, in our order and layout, is from hushgrad's sum. Too far is an error."""
+    distance = norm = 0.0
+    with open(FOLDER / f"{workload['name']}.f32", "rb") as file:
+        for grad in (np.asarray(grad).ravel() for grad in grads):
+            # In small pieces, as a copy would count in the peer's peak memory.
+            for start in range(0, len(grad), 2**16):
+                theirs = grad[start : start + 2**16].astype(np.float64)
+                distance += np.square(np.fromfile(file, np.float32, len(theirs)) - theirs).sum()
+                norm += np.square(theirs).sum()
+        if file.read(1):
+            raise ValueError("The peer trains fewer weights than we do")
+    error = float(np.sqrt(distance / norm))
+    if not error < tolerance:
         raise ValueError(f"The clipped sums differ by {error:.2g} of their norm")
-    return float(error)
+    return error
 
 
 def time_step(step: Callable[[], object], workload: Workload) -> Measurement:
-    """As many runs as ours, within about three seconds, or one second while modes are compared."""
+    """As many runs as ours within about three seconds, but at least three, unless a faster mode is known."""
+    if "warmups" in workload:
+        return measure(step, workload["warmups"], workload["runs"])
     first = measure(step, warmups=1)
     once = first["millis"][0]
-    if "mode" in workload and once > 500:
+    if once > max(100, 1.5 * workload.get("bestMillis", once)):
         return first
-    runs = min(workload["runs"], max(3, int((1000 if "mode" in workload else 3000) / once)))
+    runs = min(workload["runs"], max(3, int(3000 / once)))
     return measure(step, warmups=runs // 4, runs=runs)
-
-
-def fastest_mode(workload: Workload, modes: Sequence[Any]) -> Any:
-    """Tries each mode in a process of its own, so that a greedy one does not count in peak memory."""
-    if "mode" in workload:
-        return workload["mode"]
-    saved = FOLDER / f"{sys.argv[1]}-{workload['model']}.mode.json"
-    if not saved.exists():
-        medians = {}
-        for i, mode in enumerate(modes):
-            command = [sys.executable, *sys.argv[:2], json.dumps({**workload, "mode": mode})]
-            trial = subprocess.run(command, capture_output=True, preexec_fn=lambda: os.dup2(1, 3), close_fds=False)
-            if trial.returncode == 0:
-                medians[i] = statistics.median(json.loads(trial.stdout)["millis"])
-        if not medians:
-            raise RuntimeError(trial.stderr.decode().strip().splitlines()[-1])
-        trials = {str(modes[i]): median for i, median in medians.items()}
-        saved.write_text(json.dumps({"mode": modes[min(medians, key=medians.get)], "trials": trials}))
-    return json.loads(saved.read_text())["mode"]

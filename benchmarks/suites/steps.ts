@@ -32,7 +32,7 @@ const step: Suite<StepWorkload> = {
 const early: Suite<StepWorkload> = {
   name: 'early',
   description: 'The 200 private steps that follow the first clipped sum, with no warm-up.',
-  workloads: [{ ...SMALL[0], runs: 200, warmups: 0 }],
+  workloads: [{ ...SMALL[0], name: 'logreg-200', runs: 200, warmups: 0, modesOf: 'logreg' }],
   contestants: step.contestants.slice(0, 4),
   rounds: 2,
 };

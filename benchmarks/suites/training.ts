@@ -10,7 +10,9 @@ const epoch: Suite<Workload & { directory: string; batchSize: number }> = {
   name: 'epoch',
   description:
     'One epoch of the cnn on Fashion-MNIST with Poisson sampling, 1024 a batch, after one to warm up.',
-  workloads: [{ name: 'fashion-mnist', directory: DEFAULT_DIRECTORY, batchSize: 1024 }],
+  workloads: [
+    { name: 'fashion-mnist', directory: DEFAULT_DIRECTORY, batchSize: 1024, modesOf: 'cnn' },
+  ],
   contestants: [
     {
       name: 'hushgrad',

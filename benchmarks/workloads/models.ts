@@ -3,9 +3,9 @@ import * as tf from '@tensorflow/tfjs';
 import { cnn } from '../../examples/models/cnn';
 import { TRANSFORMER, transformer } from '../../examples/models/transformer';
 import '../../lib/tfjs/backends';
+import type { Workload } from '../harness/suite';
 
-export interface StepWorkload {
-  readonly name: string;
+export interface StepWorkload extends Workload {
   readonly model: 'logreg' | 'mlp' | 'cnn' | 'transformer';
   readonly batchSize: number;
   /** The widths of an mlp's hidden layers, if not 512 and 256. */

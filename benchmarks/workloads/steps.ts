@@ -1,11 +1,11 @@
 // One training step, private or not.
 import { appendFileSync, writeFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
-import { clippedGrad } from '../../lib/mechanisms/clipping';
-import type { Clipped } from '../../lib/mechanisms/clipping/clipped';
+import type { TrainOptions } from '../../lib';
+import { type Clipper, clippedGrad } from '../../lib/mechanisms/clipping';
 import { input } from '../../lib/compiler/graph/node';
-import { gaussianNoise } from '../../lib/mechanisms/noise';
-import { sgd } from '../../lib/mechanisms/optimizers';
+import { sharedGaussianNoise } from '../../lib/mechanisms/noise/gaussian';
+import { sgd, takeFusedStep } from '../../lib/mechanisms/optimizers';
 import { activeNativeBackend } from '../../lib/tfjs/backends';
 import { ChunkedFunction } from '../../lib/tfjs/interpreter/chunked-function';
 import { trace } from '../../lib/tfjs/tracing/trace';
@@ -23,37 +23,54 @@ type Timed = Pick<StepWorkload, 'name' | 'batchSize' | 'runs' | 'warmups'>;
 const time = (step: () => void, { runs, warmups }: Timed): Promise<Measurement> =>
   measure(() => tf.tidy(step), { warmups: warmups ?? Math.round(runs / 4), runs });
 
-/** Clip to 1, add noise with multiplier 1, update. */
-function privateParts(
-  { variables, batch, loss }: Problem,
-  { batchSize }: Timed,
-): { clip(): Clipped; step(): void } {
-  const clipper = clippedGrad(loss, { variables, clipNorm: 1, normalizeBy: batchSize });
-  const noise = gaussianNoise({ noiseMultiplier: 1 });
-  const optimizer = sgd({ learningRate: LEARNING_RATE });
-  const clip = (): Clipped => clipper(...batch);
-  return { clip, step: () => optimizer.applyGradients(noise.add(clip()).grads) };
+/** The private step below, for train. */
+export function trainOptions(batchSize: number): TrainOptions {
+  return {
+    loss: 'softmaxCrossEntropy',
+    optimizer: sgd({ learningRate: LEARNING_RATE }),
+    batchSize,
+    privacy: { noiseMultiplier: 1, delta: 1e-5, clipNorm: 1 },
+    progress: false,
+  };
 }
 
-/** It leaves its first clipped sum for the peers to match. */
-export function privateStep(problem: Problem, workload: Timed): Promise<Measurement> {
-  const { clip, step } = privateParts(problem, workload);
+const clipperOf = ({ variables, loss }: Problem, { batchSize }: Timed): Clipper =>
+  clippedGrad(loss, { variables, clipNorm: 1, normalizeBy: batchSize });
+
+/** Clip to 1, add noise with multiplier 1, update: the calls that train makes. */
+function stepOf(clip: Clipper, { batch }: Problem): () => void {
+  const noise = sharedGaussianNoise({ noiseMultiplier: 1 });
+  const optimizer = sgd({ learningRate: LEARNING_RATE });
+  return () => takeFusedStep(optimizer, noise, clip(...batch));
+}
+
+/** Leaves the clipped sum for the peers to match. */
+export function writeClippedSum(
+  problem: Problem,
+  workload: Timed,
+  clip: Clipper = clipperOf(problem, workload),
+): void {
   const file = scratchFile(`${workload.name}.f32`);
   writeFileSync(file, '');
   tf.tidy(() => {
-    const { grads } = clip();
+    const { grads } = clip(...problem.batch);
     // From the backend's own memory, as a copy would count in the peak.
     for (const { name } of problem.variables) {
       const words = activeNativeBackend()!.words(grads[name]);
       appendFileSync(file, new Uint8Array(words.buffer, words.byteOffset, words.byteLength));
     }
   });
-  return time(step, workload);
+}
+
+export function privateStep(problem: Problem, workload: Timed): Promise<Measurement> {
+  const clip = clipperOf(problem, workload);
+  writeClippedSum(problem, workload, clip);
+  return time(stepOf(clip, problem), workload);
 }
 
 /** The first step alone, with its tracing and compiling. */
 export function onePrivateStep(problem: Problem, workload: Timed): Promise<Measurement> {
-  return time(privateParts(problem, workload).step, { ...workload, runs: 1, warmups: 0 });
+  return time(stepOf(clipperOf(problem, workload), problem), { ...workload, runs: 1, warmups: 0 });
 }
 
 /** What a TensorFlow.js program does by itself on the native backend, kernel by kernel. */
