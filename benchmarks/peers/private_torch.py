@@ -39,6 +39,11 @@ def ordinary(model: nn.Module, loss: nn.Module, batch_size: int, compiled: bool 
 def opacus(model: nn.Module, loss: nn.Module, batch_size: int, method: str, compiled: bool = False) -> Trainer:
     from opacus import PrivacyEngine
 
+    if compiled and method == "ghost":
+        from torch._functorch import config
+
+        # Ghost clipping goes backwards twice, so the first pass must not overwrite what the forward one saved.
+        config.donated_buffer = False
     wrapped, optimizer, *rest = PrivacyEngine().make_private(
         module=model,
         optimizer=torch.optim.SGD(trained(model).values(), LEARNING_RATE),
