@@ -153,7 +153,7 @@ const raggedScores: Scoring<RaggedDataset> = async (
   const batches = batchClipping(firstViews(dataset), { clipper, loss, variables });
   const scores: number[] = [];
   try {
-    await batches.prepare({ signal, anyRank: (vote) => vote });
+    await batches.prepare({ signal, decide: async (work) => work() });
     for (const piece of divide(canaries, dataset.rowsPerPiece)) {
       await turn(signal);
       await batches.clip(piece, ({ unsafeStatistics }) => {

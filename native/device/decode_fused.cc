@@ -77,7 +77,8 @@ WeightedProduct ReadWeightedProduct(Reader& in) {
 }
 
 Draw ReadDraw(Reader& in) {
-  Draw c{in.ReadFlag(), in.Read(1), in.Read(1, INT32_MAX), in.ReadSlot(8), 0, 0, 0};
+  Draw c{in.ReadFlag(), in.Read(1), in.Read(1, INT32_MAX), 0, 0, 0, 0};
+  c.keys = in.ReadSlot(8 * c.count);
   c.rows = in.ReadSlot(c.count);
   c.scale = in.ReadSlot(1);
   c.out = in.Writable(in.ReadSlot(Product({c.count, c.width})), false);

@@ -170,11 +170,11 @@ struct WeightedProduct {
   int a, b, weights, rows, indices, out;
 };
 
-// The listed rows of a key's stream, when that is seen as rows of `width`.
+// For each of `count` keys, the listed row of its stream, when that is seen as rows of `width`.
 struct Draw {
   bool gaussian;
   int64_t count, width;
-  int key, rows, scale, out;
+  int keys, rows, scale, out;
 };
 
 using Command = std::variant<Map, Reduce, MatMul, Windowed, Indexed, WeightedSum, GramNorm, Rowwise,

@@ -53,9 +53,9 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
     const loss = (ids) => {
       const rows = tf.dropout(tf.gather(table, tf.squeeze(ids)), 0.1);
       const [half] = tf.split(tf.matMul(rows, tf.tanh(frozen)), 2, 1);
-      const hidden = vmap((row) => tf.add(row, tf.zeros([32, 64])).mean(0))(half);
+      const hidden = vmap((row) => tf.add(row, tf.fill([32, 64], 0)).mean(0))(half);
       const logits = tf.matMul(hidden, table, false, true);
-      return tf.logSoftmax(tf.mul(logits, tf.ones(logits.shape))).mean();
+      return tf.logSoftmax(tf.mul(logits, tf.onesLike(logits))).mean();
     };
     const before = held();
     // The tokens are rehearsed, to see that they are in range.
@@ -198,4 +198,25 @@ test('between the passes of a trace, the engine is as it was', () => {
   }
   expect(w.arraySync()).toBe(2);
   expect([[...pass.value.captured.values()], pass.value.draws.size]).toEqual([[w], 1]);
+});
+
+test('a function that kept a tensor is refused again, and not traced with it frozen', () => {
+  const w = variable([2]);
+  let kept;
+  const loss = (x) => tf.sum(tf.mul(tf.add(x, w), (kept ??= tf.keep(w.mul(2)))));
+  for (let i = 0; i < 2; i++) expect(() => traceLoss(loss, [w], floats(2))).toThrow(/keeps state/);
+});
+
+test('a large tensor of zeros may be written to before it is used', () => {
+  const w = variable([40]);
+  const loss = (x) => {
+    const shift = tf.zeros([40, 40]);
+    for (let i = 1; i < 40; i++) shift.bufferSync().set(1, i - 1, i);
+    return tf.sum(tf.mul(tf.matMul(x, shift), w));
+  };
+  expectMatchesLoop(loss, [w], [randn([3, 40])]);
+});
+
+test('a constant that changes nothing must still fit', () => {
+  expect(() => trace(([x]) => [tf.prelu(x, tf.ones([3]))], floats(4))).toThrow(/broadcast/);
 });

@@ -134,3 +134,11 @@ test.each([
   const endings = JSON.parse(fs.readFileSync(fixture('frozen-endings.json'), 'utf8'));
   expectClose(await run(frozenModel(build), path), endings[name], 3);
 });
+
+test('large frozen weights that a private run has trained are stored whole', async () => {
+  const model = frozenModel();
+  model.layers[1].trainable = true;
+  await run(model);
+  model.layers[1].trainable = false;
+  expect(fs.statSync(await stopped(model)).size).toBeGreaterThan(LARGE_BYTES);
+});

@@ -174,3 +174,50 @@ test.each(['loss', 'gradient'])('an audit scores the %s of each unpadded canary'
   expectClose(sorted(estimate.inScores), sorted(gains.filter((_, row) => trained.has(row))), 3);
   expectClose(sorted(estimate.outScores), sorted(gains.filter((_, row) => !trained.has(row))), 3);
 });
+
+test('a resumed run tries padding with the frozen weights that it will restore', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'hushgrad-'));
+  const rows = [3, 1, 5, 2].map((length) => sentence(length));
+  const run = async (offset, changes = {}) => {
+    const [w, b] = [tf.variable(tf.ones([1, 2])), tf.variable(tf.scalar(offset), false)];
+    const apply = (x) => tf.matMul(x.toFloat().div(9).add(b).tanh().sum(1, true), w);
+    const data = { x: lists(rows), y: Int32Array.of(0, 1, 1, 0) };
+    const options = { steps: 4, datasetSize: 4, batchSize: 3, maxLength: 8, ...changes };
+    await train({ variables: [w, b], apply }, data, settings(options));
+    return [...w.dataSync()];
+  };
+  try {
+    const checkpoint = { path: join(folder, 'run') };
+    await run(0.5, { checkpoint, ...stoppingAt(2) });
+    expect(await run(0, { checkpoint })).toEqual(await run(0.5));
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+});
+
+test('no row decides what a position of bare targets holds', async () => {
+  const signature = { inputs: [[null]], outputs: [[null, 2]] };
+  const shapes = async (x, Type) =>
+    (
+      await open(
+        lists(x),
+        lists(
+          [
+            [0, 1],
+            [1, 0],
+          ].map((pair) => [pair]),
+          Type,
+        ),
+        signature,
+      )
+    ).specs[1].shape;
+  for (const x of [
+    [[1], [1]],
+    [
+      [1, 1],
+      [1, 1],
+    ],
+    [[], [1]],
+  ])
+    expect([await shapes(x, Float32Array), await shapes(x, Int32Array)]).toEqual([[2], []]);
+});

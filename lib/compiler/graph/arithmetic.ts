@@ -51,7 +51,12 @@ export function map(fn: Exclude<MapFunction, 'cast' | 'where'>, ...operands: Ope
     dtype === 'float32' ? fn !== 'floorDiv' : (dtype === 'int32' ? ON_INTS : ON_BOOLS).includes(fn);
   expect(allowed, `${fn} on another type`);
   const simple = shortcut(fn, args);
-  if (simple) return broadcast(simple, jointShape(args.map((arg) => arg.shape)));
+  if (simple) {
+    const shape = jointShape(args.map((arg) => arg.shape));
+    // The constant's shape must fit too, though it goes unused.
+    for (const arg of args) broadcast(arg, shape);
+    return broadcast(simple, shape);
+  }
   return elementwise(fn, args, COMPARISONS.includes(fn) ? 'bool' : dtype);
 }
 

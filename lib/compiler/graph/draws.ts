@@ -1,6 +1,6 @@
 /** Nodes that draw from a key, for a device that has `draws`. A key is eight int32 words. */
 import { fill, reshape } from './layout';
-import { expect, makeNode, sameShape, sizeOf } from './node';
+import { expect, makeNode, sizeOf } from './node';
 import type { Node, NodeOf, Shape } from './node';
 
 export type Distribution = NodeOf<'draw'>['distribution'];
@@ -10,9 +10,9 @@ function drawn(
   [key, rows, scale]: Node[],
   shape: Shape,
 ): Node {
-  expect(key.dtype === 'int32' && sameShape(key.shape, [8]), 'a key of eight words');
   expect(rows.dtype === 'int32' && scale.dtype === 'float32', 'rows and a scale');
   const [count] = rows.shape;
+  expect(key.dtype === 'int32' && sizeOf(key.shape) === 8 * count, 'a key for each row');
   const spec = { shape: [count, sizeOf(shape) / count], dtype: 'float32' } as const;
   return reshape(makeNode(operation, [key, rows, reshape(scale, [1])], spec), shape);
 }
@@ -24,8 +24,8 @@ export function gaussians(key: Node, shape: Shape, scale: Node): Node {
 }
 
 /**
- * Some `rows` of what `fillUniform` or `fillGaussian` gives, seen as rows of `rowShape`. They are
- * drawn again for the backward pass, and not kept until then.
+ * Some `rows` of what `fillUniform` or `fillGaussian` gives, seen as rows of `rowShape`, each under
+ * its own key. They are drawn again for the backward pass, and not kept until then.
  */
 export function drawnRows(
   distribution: Distribution,

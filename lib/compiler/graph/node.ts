@@ -88,7 +88,7 @@ export type Operation =
    */
   | { op: 'gramNorm' }
   | { op: 'fused'; fn: FusedFunction; settings: readonly number[] }
-  /** key [8], rows [count], scale [1] → [count, width]: those rows of the key's stream. */
+  /** keys [count, 8], rows [count], scale [1] → [count, width]: that row of each key's stream. */
   | { op: 'draw'; distribution: 'uniform' | 'gaussian'; redrawn: boolean }
   /** One output of a call. Inputs marked in `perExample` have a batch axis to loop over. */
   | { op: 'kernel'; call: KernelCall; output: number; perExample?: readonly boolean[] };

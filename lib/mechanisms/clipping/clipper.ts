@@ -9,6 +9,8 @@ import type { Pausing } from '../../base/turns';
 import { checkBatch } from '../../tfjs/batch-arguments';
 import type { BoundedSum, Clipped } from './clipped';
 import type { Layout, ScaleRule } from './graph';
+import { masksOf } from './masks';
+import type { Masks } from './masks';
 import type { ClipSettings } from './options';
 import { sumAllowance } from './rounding';
 import { SplitRecords, withoutClipping } from './split-record';
@@ -58,10 +60,17 @@ export interface OpenBatch {
   dispose(): void;
 }
 
+interface WholeBatch {
+  readonly rowCounts?: ArrayLike<number>;
+}
+
 /** What a clipper offers to the library alone. */
 export interface Piecewise {
-  /** A batch that is not finished leaves the clipper as it was. */
-  open(): OpenBatch;
+  /**
+   * A batch that is not finished leaves the clipper as it was. Given the `whole` that the pieces make
+   * up, in order and all of one shape, they get the dropout masks that it would.
+   */
+  open(whole?: WholeBatch): OpenBatch;
   readonly traces: Traces;
   /**
    * Pins the trace for such examples, and sizes their chunks. It tells
@@ -97,7 +106,7 @@ export function makeClipper(
   const shapes = variables.map(({ shape }) => shape);
   const summedShapes = [...shapes, ...(secondMoments ? shapes : []), [groupNames.length]];
   const drawKey = purposeKey(settings.key, 'dropout');
-  const laterPiecesKey = purposeKey(settings.key, 'dropout of later pieces');
+  const piecesKey = purposeKey(settings.key, 'dropout of pieces');
   const traces = new Traces(loss, settings, clipping);
   const split = new SplitRecords(clipping, shapes, unclippedFor);
   let { bounds } = settings;
@@ -117,10 +126,12 @@ export function makeClipper(
     };
   }
 
-  const stepUnder = (key: Key): Step => ({
+  const stepUnder = (masks: Masks): Step => ({
     bounds: filledTensor([bounds.length], (values) => values.set(bounds)),
-    key,
+    masks,
   });
+
+  const stepKey = (): Key => indexKey(drawKey, step);
 
   const usersOf = (prepared: Prepared): UserClipping =>
     (prepared.users ??= new UserClipping(prepared.traced, split, prepared.views));
@@ -136,7 +147,7 @@ export function makeClipper(
     return endStep(
       tf.tidy(() => {
         if (count === 0) return noTotals(summedShapes);
-        const now = stepUnder(indexKey(drawKey, step));
+        const now = stepUnder(masksOf(stepKey, rowCounts));
         if (rowCounts) return usersOf(prepared).sum(rowCounts, args, now);
         const layout = byExample(prepared.views);
         return joinTotals(prepared.traced.parts(layout, count, args, undefined, now));
@@ -144,18 +155,18 @@ export function makeClipper(
     );
   }
 
-  function open(): OpenBatch {
+  function open(whole?: WholeBatch): OpenBatch {
     const totals = new RunningTotals(summedShapes);
     /** For each record as it was added, its place among the totals. */
     const order: number[] = [];
     let pieces = 0;
-    function addPiece(records: number, partsOf: (now: Step) => [Part[], Int32Array?]): void {
-      // The first piece has the key of a whole batch.
-      const key =
-        pieces === 0 ? indexKey(drawKey, step) : indexKey(indexKey(laterPiecesKey, step), pieces);
+    const ofWhole = whole && masksOf(stepKey, whole.rowCounts);
+    /** Pieces that may differ in shape would overlap in one stream. */
+    const pieceKey = (): Key => indexKey(indexKey(piecesKey, step), pieces);
+    function addPiece(records: number, partsOf: () => [Part[], Int32Array?]): void {
       pieces++;
       tf.tidy(() => {
-        const [parts, places] = partsOf(stepUnder(key));
+        const [parts, places] = partsOf();
         for (const part of parts) totals.add(part);
         const first = order.length;
         for (let i = 0; i < records; i++) order.push(first + (places ? places[i] : i));
@@ -165,7 +176,11 @@ export function makeClipper(
       add(args, rowCounts) {
         const prepared = traces.get(exampleOf(args));
         const records = rowCounts?.length ?? args[0].shape[0];
-        addPiece(records, (now) => {
+        const first = order.length;
+        addPiece(records, () => {
+          const now = stepUnder(
+            ofWhole ? (record) => ofWhole(first + record) : masksOf(pieceKey, rowCounts),
+          );
           if (!rowCounts)
             return [
               prepared.traced.parts(byExample(prepared.views), records, args, undefined, now),
@@ -175,9 +190,12 @@ export function makeClipper(
         });
       },
       addSplit(fragments) {
-        addPiece(1, ({ bounds, key }) => {
-          const keyed = fragments.map((rows, index) => ({ rows, key: indexKey(key, index) }));
-          return [[split.part(keyed, 1, bounds)]];
+        addPiece(1, () => {
+          const own = fragments.map((rows, index) => ({
+            rows,
+            masks: masksOf(() => indexKey(pieceKey(), index)),
+          }));
+          return [[split.part(own, 1, stepUnder(own[0].masks).bounds)]];
         });
       },
       finish() {

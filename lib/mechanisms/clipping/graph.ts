@@ -57,7 +57,7 @@ function total(terms: readonly Node[]): Node {
 /**
  * `trace` gives one row's loss and then its gradients.
  *
- * - shared: the trace's captured tensors, the bound of each group, and any keys of draws.
+ * - shared: the trace's captured tensors, and the bound of each group.
  * - sliced: the trace's arguments and draws, and 1 for each row that is not padding.
  * - stacked: each record's loss, NaN if it was left out, and its norm.
  * - summed: the gradients, their squares if asked for, and by group the number of records that
@@ -153,8 +153,8 @@ export function clippingGraph(
   );
 
   return {
-    shared: [...trace.captured.keys(), bounds, ...draws.shared],
-    sliced: [...args, ...draws.sliced, mask],
+    shared: [...trace.captured.keys(), bounds],
+    sliced: [...args, ...draws.inputs, mask],
     stacked: [where(counted, losses, NaN), norms],
     summed: [...sums, ...squares, excess],
     relayed: compiled ? undefined : new Map(computed.map((node, i) => [node, batched.outputs[i]])),

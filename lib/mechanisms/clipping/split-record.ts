@@ -1,10 +1,10 @@
 /** Clipping the total of one record that cannot be one chunk: its rows are many, or differ in shape. */
 import * as tf from '@tensorflow/tfjs';
-import type { Key } from '../../base/random';
 import { fill } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import type { Shape } from '../../compiler/graph/node';
 import type { Clipping } from './graph';
+import type { Masks } from './masks';
 import { RunningTotals } from './totals';
 import type { Part } from './totals';
 import { TracedLoss } from './traced-loss';
@@ -37,9 +37,9 @@ export class SplitRecords {
     );
   }
 
-  /** Each of `fragments` has the loss's arguments for some of the record's rows, and a key for their draws. */
+  /** Each of `fragments` has the loss's arguments for some of the record's rows, and their masks. */
   part(
-    fragments: readonly { rows: readonly tf.Tensor[]; key: Key }[],
+    fragments: readonly { rows: readonly tf.Tensor[]; masks: Masks }[],
     views: number,
     bounds: tf.Tensor,
   ): Part {
@@ -47,10 +47,10 @@ export class SplitRecords {
     return (into) => {
       const sums = new RunningTotals();
       try {
-        for (const { rows, key } of fragments) {
+        for (const { rows, masks } of fragments) {
           const parts = this.unclippedFor(rows).parts(byRow, rows[0].shape[0], rows, undefined, {
             bounds,
-            key,
+            masks,
           });
           for (const part of parts) sums.add(part);
         }
@@ -59,7 +59,7 @@ export class SplitRecords {
         const total = [tf.sum(losses), ...summed.slice(0, this.shapes.length)];
         return this.ofTotal.parts(SINGLE_ROWS, 1, total, undefined, {
           bounds,
-          key: fragments[0].key,
+          masks: fragments[0].masks,
         })[0](into);
       } finally {
         sums.dispose();

@@ -20,7 +20,7 @@ export function noTotals(summedShapes: readonly Shape[]): Totals {
   };
 }
 
-/** Computes the totals of some records. If it adds their sums `into` others, it returns none. */
+/** Computes the totals of some records, inside tf.tidy. If it adds their sums `into` others, it returns none. */
 export type Part = (into?: WideSums) => Totals;
 
 /**

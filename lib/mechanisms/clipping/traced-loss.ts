@@ -3,8 +3,6 @@ import { filledTensor } from '../../tfjs/backends';
 import { UnsupportedModelError, describe } from '../../base/errors';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Spec } from '../../compiler/graph/node';
-import { indexKey } from '../../base/random';
-import type { Key } from '../../base/random';
 import { atOnce } from '../../base/turns';
 import type { Pausing } from '../../base/turns';
 import { drawInputs } from '../../tfjs/tracing/draws';
@@ -15,16 +13,12 @@ import { traceInPasses } from '../../tfjs/tracing/trace';
 import type { Trace } from '../../tfjs/tracing/trace';
 import { clippingGraph } from './graph';
 import type { Clipping, Layout } from './graph';
+import { PAGE_VALUES, locate } from './masks';
+import type { Masks } from './masks';
 import type { Part } from './totals';
 
 /** A scalar from one example, which has a leading axis of 1. As a method type, it admits Tensor2D and the like. */
 export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
-
-/**
- * Dropout's draws are made for at most this many values at a time, so that memory is flat in the
- * batch where a program cannot draw them. Unlike a chunk size it cannot be tuned: each part has its own key, which checkpoints depend on.
- */
-const MAX_DRAWN = 2 ** 23;
 
 /** As many rows as any one record may bring to a chunk. */
 export const ROWS_A_RECORD = 32;
@@ -83,12 +77,14 @@ export const traceLoss = (...args: Parameters<typeof traceLossInPasses>): Trace 
 /** What is fixed for the length of one call of a clipper. */
 export interface Step {
   readonly bounds: tf.Tensor;
-  readonly key: Key;
+  readonly masks: Masks;
 }
 
 /** Clips and sums the gradients of one trace, for records of any layout. */
 export class TracedLoss {
   private readonly captured: tf.Tensor[];
+  /** How many values one row draws. */
+  private readonly drawn: number;
   private readonly functions = new Map<string, ChunkedFunction>();
 
   constructor(
@@ -96,6 +92,7 @@ export class TracedLoss {
     private readonly clipping: Clipping,
     private readonly chunkSize?: number,
   ) {
+    this.drawn = [...trace.draws.keys()].reduce((size, { shape }) => size + sizeOf(shape), 0);
     // Variables are read at every step. Other tensors are held, so their owner may dispose them.
     this.captured = [...trace.captured.values()].map((tensor) =>
       tensor instanceof tf.Variable ? tensor : tf.keep(tf.clone(tensor)),
@@ -121,25 +118,37 @@ export class TracedLoss {
     // The backend adds up the parts, and the chunks of a step that is not compiled.
     checkAddsInFloat32();
     const clip = this.functionFor(layout);
-    const drawn = [...this.trace.draws.keys()].reduce((size, { shape }) => size + sizeOf(shape), 0);
-    const most = Math.min(records, Math.ceil(MAX_DRAWN / (drawn * layout.rowsPerRecord)));
+    const { drawn } = this;
+    const { rowsPerRecord, views } = layout;
+    const device = clip.device();
+    // Draws that are tensors are made for a few records at a time, so that memory is flat in the batch.
+    const most = device?.draws
+      ? records
+      : Math.min(records, Math.ceil(PAGE_VALUES / (drawn * rowsPerRecord)));
 
-    return Array.from({ length: Math.ceil(records / most) }, (_, part) => (into) => {
-      const [losses, norms, ...summed] = tf.tidy(() => {
-        const count = Math.min(most, records - part * most);
-        const rows = count * layout.rowsPerRecord;
-        const cut = (x: tf.Tensor): tf.Tensor =>
-          count === records ? x : tf.slice(tf.reshape(x, [records, -1]), part * most, count);
-        const [keys, draws] =
-          drawn > 0
-            ? drawInputs(this.trace, rows, indexKey(step.key, part), clip.device())
-            : [[], []];
-        const real = mask ? cut(mask) : filledTensor([rows], (values) => values.fill(1));
-        const shared = [...this.captured, step.bounds, ...keys];
-        return clip.run(shared, [...args.map(cut), ...draws, real], count, into);
+    const parts: Part[] = [];
+    for (let first = 0; first < records; first += most) {
+      const count = Math.min(most, records - first);
+      const cut = (x: tf.Tensor): tf.Tensor =>
+        count === records ? x : tf.slice(tf.reshape(x, [records, -1]), first, count);
+      parts.push((into) => {
+        const sliced = args.map(cut);
+        if (drawn > 0) {
+          const runs = locate(step.masks, [first, first + count], {
+            rows: rowsPerRecord / views,
+            views,
+            drawn,
+          });
+          sliced.push(...drawInputs(this.trace, runs, device));
+        }
+        sliced.push(
+          mask ? cut(mask) : filledTensor([count * rowsPerRecord], (values) => values.fill(1)),
+        );
+        const results = clip.run([...this.captured, step.bounds], sliced, count, into);
+        return { losses: results[0], norms: results[1], summed: results.slice(2) };
       });
-      return { losses, norms, summed };
-    });
+    }
+    return parts;
   }
 
   /** Does what the first batch of this layout would do before its own program. */

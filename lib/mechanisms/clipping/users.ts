@@ -1,8 +1,8 @@
 /** Clipping the total of each user's rows, where users differ in how many they have. */
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
-import { indexKey } from '../../base/random';
 import type { WideSums } from '../../tfjs/backends/native/wide-sums';
+import { byRow, paddedHeight } from './masks';
 import type { SplitRecords } from './split-record';
 import { joinTotals } from './totals';
 import type { Part, Totals } from './totals';
@@ -49,7 +49,7 @@ export class UserClipping {
     const heavy: number[][] = [];
     for (let user = 0; user < rowCounts.length; user++) {
       starts.push(starts[user] + rowCounts[user]);
-      const height = 2 ** Math.ceil(Math.log2(rowCounts[user]));
+      const height = paddedHeight(rowCounts[user]);
       if (!this.takesAtOnce(height)) heavy.push([user]);
       else if (!byHeight.get(height)?.push(user)) byHeight.set(height, [user]);
     }
@@ -58,8 +58,8 @@ export class UserClipping {
       ...heavy.map((users): [number, number[]] => [Infinity, users]),
     ];
 
-    const parts = sets.flatMap(([height, users], index) => {
-      const own = { ...step, key: indexKey(step.key, index) };
+    const parts = sets.flatMap(([height, users]) => {
+      const own: Step = { ...step, masks: (record) => step.masks(users[record]) };
       const spans = users.map((user): Span => [starts[user], rowCounts[user]]);
       return height < Infinity
         ? this.paddedParts(spans, height, args, own)
@@ -79,8 +79,8 @@ export class UserClipping {
   /** Any other user is summed in chunks first, so that none can exhaust memory. That is slow. */
   private takesAtOnce(rows: number): boolean {
     const { views } = this;
-    const byRow = { rowsPerRecord: views, views, ragged: false };
-    return rows <= ROWS_A_RECORD || 4 * rows <= this.traced.roomFor(byRow);
+    const single = { rowsPerRecord: views, views, ragged: false };
+    return rows <= ROWS_A_RECORD || 4 * rows <= this.traced.roomFor(single);
   }
 
   private paddedParts(
@@ -114,6 +114,6 @@ export class UserClipping {
     into?: WideSums,
   ): Totals {
     const rows = args.map((arg) => tf.slice(arg, start, count));
-    return this.split.part([{ rows, key: step.key }], this.views, step.bounds)(into);
+    return this.split.part([{ rows, masks: byRow(step.masks) }], this.views, step.bounds)(into);
   }
 }

@@ -1,12 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
 import { secureDraws } from '../backends';
-import { keyWords } from '../backends/key-words';
 import type { Device } from '../../compiler/devices/device';
 import { drawnRows } from '../../compiler/graph/draws';
 import { input } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { batchedInput } from '../../compiler/passes/batch';
-import { indexKey } from '../../base/random';
+import { copyKeyWords, indexKey } from '../../base/random';
 import type { Key } from '../../base/random';
 import { activeRecorder } from './trace';
 import type { Trace } from './trace';
@@ -25,36 +24,58 @@ export function drawFor({ draws }: Trace, count: number, key: Key): tf.Tensor[] 
 }
 
 /**
- * The nodes of a trace's draws for a chunk of `count` examples, and the inputs that they need. Where
- * the device can draw, those are a key for each and the examples' numbers, and otherwise the values.
+ * The nodes of a trace's draws for a chunk of `count` examples, and the sliced inputs that they need.
+ * Where the device can draw, those are keys and row numbers, and otherwise the values.
  */
 export function drawNodes(
   { draws }: Trace,
   count: number,
   device: Device | undefined,
-): Record<'shared' | 'sliced' | 'values', Node[]> {
+): Record<'inputs' | 'values', Node[]> {
   if (!device?.draws || draws.size === 0) {
     const values = [...draws.keys()].map((node) => batchedInput(node, count));
-    return { shared: [], sliced: values, values };
+    return { inputs: values, values };
   }
   const rows = input({ shape: [count], dtype: 'int32' });
-  const keys = [...draws].map(() => input({ shape: [8], dtype: 'int32' }));
+  const keys = [...draws].map(() => input({ shape: [count, 8], dtype: 'int32' }));
   const values = [...draws].map(([{ shape }, distribution], i) =>
     drawnRows(distribution, keys[i], rows, shape),
   );
-  return { shared: keys, sliced: [rows], values };
+  return { inputs: [...keys, rows], values };
 }
 
-/** The tensors for the inputs of `drawNodes`. Either way the draws are those of `drawFor`. */
+/** Some consecutive examples among those that `drawFor` gives under a key. */
+export interface DrawnRows {
+  readonly key: Key;
+  readonly first: number;
+  readonly count: number;
+}
+
+/** The tensors for the inputs of `drawNodes`. */
 export function drawInputs(
   trace: Trace,
-  count: number,
-  key: Key,
+  runs: readonly DrawnRows[],
   device: Device | undefined,
-): [shared: tf.Tensor[], sliced: tf.Tensor[]] {
-  if (!device?.draws) return [[], drawFor(trace, count, key)];
-  const keys = [...trace.draws].map((_, i) =>
-    tf.tensor(new Int32Array(keyWords(indexKey(key, i)))),
-  );
-  return [keys, [tf.tensor(new Int32Array(count).map((_, row) => row))]];
+): tf.Tensor[] {
+  if (!device?.draws) {
+    const drawn = runs.map(({ key, first, count }) =>
+      tf.tidy(() =>
+        drawFor(trace, first + count, key).map((all) => (first > 0 ? tf.slice(all, first) : all)),
+      ),
+    );
+    return drawn.length === 1
+      ? drawn[0]
+      : drawn[0].map((_, i) => tf.concat(drawn.map((each) => each[i])));
+  }
+  const rows = new Int32Array(runs.reduce((total, { count }) => total + count, 0));
+  const keys = [...trace.draws].map(() => new Int32Array(8 * rows.length));
+  let at = 0;
+  for (const { key, first, count } of runs) {
+    const own = keys.map((_, i) => indexKey(key, i));
+    for (let row = first; row < first + count; row++, at++) {
+      rows[at] = row;
+      for (let i = 0; i < own.length; i++) copyKeyWords(own[i], keys[i], 8 * at);
+    }
+  }
+  return [...keys, rows].map((words) => tf.tensor1d(words, 'int32'));
 }

@@ -1,6 +1,6 @@
 /** The hooks into TensorFlow.js's engine, through which a trace sees and answers what a function does. */
 import * as tf from '@tensorflow/tfjs';
-import type { KernelCall, Spec } from '../../compiler/graph/node';
+import type { KernelCall } from '../../compiler/graph/node';
 import type { TapeNode, TapeState } from '../backends/tape';
 import { gradientOf } from './gradients';
 import { reductionGradient } from './reduction-gradients';
@@ -18,8 +18,6 @@ export interface Observer {
   ): KernelResult;
   /** As tf.clone. */
   copy(tensor: tf.Tensor): tf.Tensor;
-  /** May give a tensor to stand for one that is about to be made from these values. */
-  fromHost(values: unknown, spec: Spec): tf.Tensor | undefined;
   /** Stands for the values, uniform on [0, 1), that `tf.dropout` would draw. */
   dropoutDraw(shape: number[]): tf.Tensor;
   read(dataId: object): void;
@@ -155,9 +153,7 @@ function installHooks(): (() => void)[] {
     }),
     replace(engine, 'makeTensor', (original) => (values, shape, dtype, backend) => {
       if (isDropoutDrawing()) return top().dropoutDraw(shape);
-      const spec = { shape, dtype: dtype ?? 'float32' };
-      const standIn = unseen ? undefined : top().fromHost(values, spec);
-      return standIn ?? original.call(engine, values, shape, dtype, backend);
+      return original.call(engine, values, shape, dtype, backend);
     }),
     skipDropoutDraws(),
     replace(engine, 'makeVariable', (original) => (...args) => {

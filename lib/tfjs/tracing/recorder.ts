@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
 import { fill } from '../../compiler/graph/layout';
-import { constant, input, isNumeric, sizeOf } from '../../compiler/graph/node';
+import { constant, input, isNumeric } from '../../compiler/graph/node';
 import type { KernelCall, Node, Spec } from '../../compiler/graph/node';
 import { isUserKernel } from '../backends/user-kernels';
 import { hasLowering, lower } from '../lowering';
@@ -25,8 +25,6 @@ const SHAPE_FROM_VALUES =
   /^(Unique|NonMaxSuppression|Sparse(?!ToDense)|Ragged|String(NGrams|Split))/;
 /** Kernels that make a tensor from attributes alone. Their outputs are read as constants. */
 const SOURCES = new Set(['Fill', 'Range', 'LinSpace']);
-/** A tensor from the host with fewer values is not worth standing in for. */
-const LEAST_DEFERRED = 1024;
 
 function originOf(tensor: tf.Tensor): number {
   return !isDeferred(tensor) && tensor instanceof tf.Variable
@@ -72,7 +70,10 @@ export class Recorder implements Observer {
   private readonly rehearsal = new Rehearsal((tensor) => originOf(tensor) === EXAMPLE);
 
   /** `trained` are the variables that are differentiated, if that is known. */
-  constructor(readonly trained?: readonly tf.Variable[]) {}
+  constructor(
+    private readonly nested: boolean,
+    readonly trained?: readonly tf.Variable[],
+  ) {}
 
   /** A tensor that stands for an input. */
   placeholder({ shape, dtype }: Spec): [tf.Tensor, Node] {
@@ -142,14 +143,6 @@ export class Recorder implements Observer {
 
   copy(tensor: tf.Tensor): tf.Tensor {
     return this.defer(this.nodeOf(tensor), originOf(tensor));
-  }
-
-  fromHost(values: unknown, spec: Spec): tf.Tensor | undefined {
-    if (sizeOf(spec.shape) < LEAST_DEFERRED || !isNumeric(spec)) return undefined;
-    if (!tf.util.isTypedArray(values as object) || !isUniform(values as tf.TypedArray))
-      return undefined;
-    const [value] = values as tf.TypedArray;
-    return this.defer(fill(value, [...spec.shape], spec.dtype), CONSTANTS);
   }
 
   dropoutDraw(shape: number[]): tf.Tensor {
@@ -233,6 +226,11 @@ export class Recorder implements Observer {
   /** The node for a tensor that no observed kernel made. */
   private adopt(tensor: tf.Tensor): Node {
     if (tensor.id < this.firstId) {
+      if (!this.nested && isPlaceholder(tensor)) {
+        throw this.refusal(
+          'keeps state: it uses a tensor that an earlier call made from its example or a variable, and that would be frozen. Compute it in every call.',
+        );
+      }
       const node = input(tensor);
       this.rehearsal.capture(node, tensor);
       this.captured.set(node, tensor);

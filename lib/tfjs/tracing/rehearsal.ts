@@ -8,7 +8,7 @@ import { hold } from './deferred';
 import { unwatched } from './engine';
 
 /** Room for the arithmetic that makes positions and offsets, and for no layer of a large model. */
-const CHEAP = { nodes: 64, size: 2 ** 16 };
+const CHEAP = { nodes: 64, size: 2 ** 20 };
 
 export function zerosOf({ shape, dtype }: Spec): tf.TypedArray {
   return tf.util.makeZerosTypedArray(sizeOf(shape), dtype as tf.NumericDataType);

@@ -24,7 +24,8 @@ export function activeRecorder(): Recorder | undefined {
 }
 
 function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Variable[]): Trace {
-  const recorder = new Recorder(trained);
+  const nested = activeRecorder() !== undefined;
+  const recorder = new Recorder(nested, trained);
   let trace: Trace | undefined;
   const run = (): void => {
     try {
@@ -50,7 +51,6 @@ function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Var
       );
     }
   };
-  const nested = activeRecorder() !== undefined;
   const withLayers = (): void => withTraceableLayers(activeRecorder as () => Recorder, run);
   try {
     tf.tidy(() => watch(recorder, nested ? run : withLayers));

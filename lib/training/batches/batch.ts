@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Clipped, Clipper } from '../../mechanisms/clipping';
-import type { AnyDataset } from '../data/dataset';
+import type { Ranks } from '../ranks/ranks';
 
 /** The rows of some records. Record i has the next `rowCounts[i]`, by default one. */
 export interface Batch {
@@ -20,8 +20,8 @@ export interface Subject {
 
 export interface SetUp {
   readonly signal?: AbortSignal;
-  /** Whether `vote` is true on any rank. It is called once, whatever the data is. */
-  anyRank(vote: boolean): boolean;
+  /** Gives every rank what the first finds. It is called once, whatever the data is. */
+  readonly decide: Ranks['decide'];
 }
 
 /** Takes batches from a dataset through a clipper, in memory that does not grow with them. */
@@ -30,15 +30,6 @@ export interface BatchClipping {
   prepare(setUp: SetUp): Promise<void>;
   /** One step of the clipper. `use` is called inside tf.tidy. */
   clip(batch: Batch, use: (clipped: Clipped) => void): Promise<void>;
-}
-
-/**
- * The most rows in a piece. Dropout's masks follow the pieces, and a resumed run must repeat a step
- * with the same masks, since it repeats the noise. So where the loss `draws`, neither `chunkSize` nor
- * the form of the data has a say.
- */
-export function pieceLimit(dataset: AnyDataset, draws: boolean): number {
-  return draws ? dataset.rowsPerPiece : dataset.rowsPerCall;
 }
 
 /** One or more pieces of whole records. Only a piece of one record has more than `limit` rows. */

@@ -4,39 +4,29 @@ import type { Clipped } from '../../mechanisms/clipping';
 import { piecewise } from '../../mechanisms/clipping/clipper';
 import type { Dataset } from '../data/dataset';
 import { eachPrefetched } from '../data/prefetch';
-import {
-  type Batch,
-  type BatchClipping,
-  type SetUp,
-  type Subject,
-  divide,
-  pieceLimit,
-} from './batch';
+import { type Batch, type BatchClipping, type SetUp, type Subject, divide } from './batch';
 
 /** Batches whose rows all have one shape. */
 export class FixedBatches implements BatchClipping {
-  private limit!: number;
-
   constructor(
     private readonly dataset: Dataset,
     private readonly subject: Subject,
   ) {}
 
-  async prepare({ anyRank, signal }: SetUp): Promise<void> {
+  async prepare({ decide, signal }: SetUp): Promise<void> {
     const { dataset } = this;
     const { clipper, views } = this.subject;
     const example = dataset.specs.map(({ shape, dtype }, column) => ({
       shape: views && column >= dataset.inputs ? [views, ...shape] : shape,
       dtype,
     }));
-    const { draws } = await inTurns(piecewise(clipper).prepare(example), signal);
-    this.limit = pieceLimit(dataset, draws);
-    anyRank(false);
+    await inTurns(piecewise(clipper).prepare(example), signal);
+    await decide(() => null);
   }
 
   async clip(batch: Batch, use: (clipped: Clipped) => void): Promise<void> {
     const { clipper } = this.subject;
-    if (batch.indices.length > this.limit) return this.clipInPieces(batch, use);
+    if (batch.indices.length > this.dataset.rowsPerCall) return this.clipInPieces(batch, use);
     const rows = await this.dataset.read(batch.indices);
     try {
       tf.tidy(() => {
@@ -49,10 +39,10 @@ export class FixedBatches implements BatchClipping {
   }
 
   private async clipInPieces(batch: Batch, use: (clipped: Clipped) => void): Promise<void> {
-    const open = piecewise(this.subject.clipper).open();
+    const open = piecewise(this.subject.clipper).open(batch);
     try {
       await eachPrefetched(
-        divide(batch, this.limit),
+        divide(batch, this.dataset.rowsPerCall),
         ({ indices }) => this.dataset.read(indices),
         (rows, { rowCounts }) => tf.tidy(() => open.add(this.withViews(rows), rowCounts)),
         tf.dispose,

@@ -18,14 +18,7 @@ import {
 } from '../data/examples';
 import { eachPrefetched } from '../data/prefetch';
 import { findPadding } from '../models/padding';
-import {
-  type Batch,
-  type BatchClipping,
-  type SetUp,
-  type Subject,
-  divide,
-  pieceLimit,
-} from './batch';
+import { type Batch, type BatchClipping, type SetUp, type Subject, divide } from './batch';
 
 /** A warning that only some lengths bring about would tell that such a row was sampled. */
 function withoutWarnings(work: () => void): void {
@@ -62,14 +55,16 @@ export class RaggedBatches implements BatchClipping {
     private readonly subject: Subject,
   ) {}
 
-  async prepare({ signal, anyRank }: SetUp): Promise<void> {
+  async prepare({ signal, decide }: SetUp): Promise<void> {
     const { dataset } = this;
     const { clipper, loss, variables } = this.subject;
     const traceAt = (extent: Extent): ReturnType<typeof traceLoss> =>
       traceLoss(loss, variables, specsAt(dataset, extent));
-    let padding = await findPadding(dataset, traceAt, variables, signal);
     // Which rank takes a record depends on its company, so all must compute it alike.
-    if (anyRank(!padding)) padding = undefined;
+    const found = await decide(
+      async () => (await findPadding(dataset, traceAt, variables, signal)) ?? null,
+    );
+    let padding = found ?? undefined;
     const { traces, prepare } = piecewise(clipper);
     const pins = async (length: number, padded: boolean): Promise<boolean> => {
       try {
@@ -85,7 +80,8 @@ export class RaggedBatches implements BatchClipping {
 
     const longest = evenExtent(dataset, dataset.maxLength, padding !== undefined);
     const { draws } = await inTurns(prepare(this.exampleAt(longest)), signal);
-    this.limit = pieceLimit(dataset, draws);
+    // Dropout's masks follow the pieces, and a resumed run must repeat them whatever `chunkSize` is.
+    this.limit = draws ? dataset.rowsPerPiece : dataset.rowsPerCall;
     this.rehearse(longest);
     const pinned = new Set<number>();
     if (!padding) {

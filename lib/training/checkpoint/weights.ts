@@ -3,6 +3,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import { frozenDigest } from '../models/frozen-digest';
+import { isShaped } from '../models/lineage';
 import type { TrainableModel } from '../models/model';
 import type { Ranks } from '../ranks/ranks';
 
@@ -31,7 +32,10 @@ export function hashedWeights(model: TrainableModel, stored?: StoredWeights): tf
   if (stored) return weightsOf(model).filter((_, position) => typeof stored[position] === 'string');
   const trained = model.variables.reduce((sum, { size }) => sum + size, 0);
   let room = Math.max(FEW_VALUES, trained);
-  const smallestFirst = model.frozen.toSorted((a, b) => a.size - b.size);
+  // What a private run has shaped may be nowhere else, and cannot be made again for free.
+  const smallestFirst = model.frozen
+    .filter((weight) => !isShaped(weight))
+    .sort((a, b) => a.size - b.size);
   return smallestFirst.filter(({ size }) => (room -= size) < 0);
 }
 
@@ -92,4 +96,27 @@ export function restoreWeights(model: TrainableModel, stored: StoredWeights): vo
       if (typeof values !== 'string') weight.assign(tf.tensor(values, weight.shape, weight.dtype));
     }),
   );
+}
+
+/** Runs `work` on those stored frozen weights that fit the model, and then puts its own back. */
+export async function withStoredFrozen<T>(
+  model: TrainableModel,
+  stored: StoredWeights | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  const own = new Map<tf.Variable, tf.Tensor>();
+  try {
+    model.frozen.forEach((weight, i) => {
+      const values = stored?.[model.variables.length + i];
+      if (typeof values !== 'object' || values.length !== weight.size) return;
+      own.set(weight, weight.clone());
+      tf.tidy(() => weight.assign(tf.tensor(values, weight.shape, weight.dtype)));
+    });
+    return await work();
+  } finally {
+    for (const [weight, values] of own) {
+      weight.assign(values);
+      values.dispose();
+    }
+  }
 }

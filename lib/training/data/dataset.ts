@@ -192,7 +192,7 @@ async function openSource(
     }
     try {
       checkOptions(call, batch, TABLE_FIELDS);
-      const table = readTable(call, batch, signature, settled);
+      const table = readTable(call, batch, signature);
       if (table.rows !== indices.length) {
         throw new ConfigurationError(`${call} must return exactly one row for each index.`);
       }

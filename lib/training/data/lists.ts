@@ -74,7 +74,8 @@ function readOffsets(name: string, given: unknown, positions: number): Float64Ar
     throw new ConfigurationError(
       `${name}.offsets must be whole numbers that never fall, from 0 to at most the number of ` +
         'positions in values. Row i runs from offsets[i] up to offsets[i + 1], so there is one ' +
-        'more offset than there are rows. They count positions, each of which may hold several values.',
+        'more offset than there are rows. They count positions, each of which may hold several values: ' +
+        'to say how many, give values as { values, shape }.',
     );
   }
   return offsets;

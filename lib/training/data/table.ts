@@ -1,13 +1,7 @@
 import { types } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
-import {
-  type Column,
-  type ColumnReader,
-  type RowSpec,
-  type ShapeGuess,
-  readColumn,
-} from './columns';
+import { type Column, type ColumnReader, type ShapeGuess, readColumn } from './columns';
 import { type ListReader, type PositionGuess, isLists, readLists } from './lists';
 
 /** Rows of data. A model with several inputs or outputs takes a list, in the model's order. */
@@ -135,46 +129,26 @@ function shapeAlong(rows: number, outputs: readonly tf.Shape[] = []): ShapeGuess
 }
 
 /**
- * A position of bare ragged targets holds one label, or as much as one of the output. `positions` is
- * how many the inputs have. Where that does not tell, integers are labels.
+ * A position of bare ragged targets holds one integer, or as many floats as one of the output. Were
+ * it told from the number of values, one row could decide how all are read.
  */
-function positionAlong(positions: number, output?: tf.Shape): PositionGuess {
+function positionAlong(output?: tf.Shape): PositionGuess {
   const whole = output?.slice(1);
-  return (values) => {
-    if (!isKnown(whole)) return [];
-    const width = values.length / positions;
-    if (width === tf.util.sizeFromShape(whole)) return whole;
-    const isFloat = types.isFloat32Array(values) || types.isFloat64Array(values);
-    return width !== 1 && isFloat ? whole : [];
-  };
+  return (values) =>
+    isKnown(whole) && (types.isFloat32Array(values) || types.isFloat64Array(values)) ? whole : [];
 }
 
-/**
- * Checks that the columns fit one another and the model, without reading their values. `settled` is
- * what the columns of other rows of the same data were found to be.
- */
-export function readTable(
-  owner: string,
-  table: Table,
-  signature: Signature,
-  settled?: readonly RowSpec[],
-): TableReader {
+/** Checks that the columns fit one another and the model, without reading their values. */
+export function readTable(owner: string, table: Table, signature: Signature): TableReader {
   const { outputs, views } = signature;
   const inputs = named(`${owner}.x`, table.x, signature.inputs).map(([name, column], index) =>
     readInput(name, column, signature.inputs?.[index], views),
   );
   const { rows } = inputs[0];
-  const positions =
-    (inputs.find((input) => input.ragged === true)?.positions ?? NaN) / (views ?? 1);
   const targets = named(`${owner}.y`, table.y, outputs).map(([name, column], index) => {
     if (!isLists(column))
       return readColumn(name, column, shapeAlong(rows, outputs?.slice(index, index + 1)));
-    const guess = positionAlong(positions, outputs?.[index]);
-    return readLists(
-      name,
-      column,
-      (values) => settled?.[inputs.length + index]?.shape ?? guess(values),
-    );
+    return readLists(name, column, positionAlong(outputs?.[index]));
   });
   const columns = [...inputs, ...targets];
   const { mask } = table;

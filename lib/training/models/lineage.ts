@@ -40,6 +40,9 @@ export function lineageOf(model: TrainableModel, optimizer: tf.Optimizer): Spent
   return [...new Set(holders.flatMap((holder) => shapedBy.get(holder) ?? []))];
 }
 
+export const isShaped = (weight: tf.Variable): boolean =>
+  shapedBy.has(weight) || shapedBy.has(weight.dataId);
+
 /** Notes that the model's weights, as they are now, come from `runs`. */
 export function noteShaped(variables: readonly tf.Variable[], runs: readonly Spent[]): void {
   for (const variable of variables) shapedBy.set(variable, runs).set(variable.dataId, runs);

@@ -4,7 +4,12 @@ import { exportKey } from '../../base/random';
 import { Auditor } from '../audit';
 import { type RunIdentity, checkSameProblem } from '../checkpoint/checkpoint';
 import { likenessOf } from '../checkpoint/likeness';
-import { type Digests, checkSameFrozen, digestsAtStart } from '../checkpoint/weights';
+import {
+  type Digests,
+  checkSameFrozen,
+  digestsAtStart,
+  withStoredFrozen,
+} from '../checkpoint/weights';
 import { type AnyDataset, atMaxLength } from '../data/dataset';
 import { hashDataset } from '../data/digest';
 import type { Users } from '../data/users';
@@ -106,10 +111,14 @@ export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
   if (!run.stored && pricing.noiseMultiplier > 0) checkFinite(model);
   const dataset = await records.dataset();
   checkCuts(run, dataset);
-  await privateStep.prepare(dataset, { signal, anyRank: (vote) => ranks.any(vote) });
-  const validate =
-    run.validationData &&
-    (await prepareValidation(objective, run.validationData, model.variables, signal));
+  // Whether rows may be padded depends on the frozen weights.
+  const validate = await withStoredFrozen(model, run.stored?.state.weights, async () => {
+    await privateStep.prepare(dataset, { signal, decide: (work) => ranks.decide(work) });
+    return (
+      run.validationData &&
+      prepareValidation(objective, run.validationData, model.variables, signal)
+    );
+  });
   // Rows that the model cannot score would otherwise show only once the ledger has been charged.
   if (run.ledger) await validate?.(0, (use) => use());
   await auditor?.begin({ model, objective, dataset, users, views }, signal);

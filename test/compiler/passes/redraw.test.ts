@@ -19,8 +19,13 @@ test("a program draws any rows of a key's stream, with the host's bits", () => {
     fc.array(fc.nat(5), { minLength: 1, maxLength: 8 }),
     fc.integer({ min: 1, max: 70 }),
     (distribution, rows, width) => {
-      const inputs = [8, rows.length].map((size) => input({ shape: [size], dtype: 'int32' }));
-      const values = [new Int32Array(keyWords(key(4))), new Int32Array(rows)];
+      const inputs = [8 * rows.length, rows.length].map((size) =>
+        input({ shape: [size], dtype: 'int32' }),
+      );
+      const values = [
+        new Int32Array(rows.flatMap(() => [...keyWords(key(4))])),
+        new Int32Array(rows),
+      ];
       const drawn = onActiveDevice(inputs, drawnRows(distribution, ...inputs, [width]), values);
       const stream = [...fills[distribution](key(4), new Float32Array(6 * width))];
       expect([...drawn]).toEqual(

@@ -4,8 +4,8 @@ import { adaptiveClippedGrad, clippedGrad } from '../../../lib/mechanisms/clippi
 import { piecewise } from '../../../lib/mechanisms/clipping/clipper';
 import { flat, randn, relativeError, variable } from './reference';
 
-function inPieces(clipper, pieces) {
-  const open = piecewise(clipper).open();
+function inPieces(clipper, pieces, whole?) {
+  const open = piecewise(clipper).open(whole);
   try {
     for (const piece of pieces) tf.tidy(() => open.add([piece]));
     return open.finish();
@@ -24,13 +24,15 @@ describe('with dropout', () => {
     });
   const row = tf.ones([1, 200]);
 
-  test('one piece has the masks of a whole batch, and a batch that is dropped leaves no mark', () => {
+  test('pieces have the masks of their whole batch, and a batch that is dropped leaves no mark', () => {
     const [whole, pieced] = [make(), make()];
     for (let step = 0; step < 2; step++) {
       const dropped = piecewise(pieced).open();
       dropped.add([row]);
       dropped.dispose();
-      expect(flat(inPieces(pieced, [row]).grads)).toEqual(flat(whole(row).grads));
+      expect(flat(inPieces(pieced, [row, row.mul(2)], {}).grads)).toEqual(
+        flat(whole(tf.concat([row, row.mul(2)])).grads),
+      );
     }
   });
 
