@@ -20,7 +20,7 @@ function expand(x: tf.Tensor, shape: Shape): tf.Tensor {
   // tf.broadcastTo has a gradient only up to rank 4. Adding zeros would lose the sign of −0.
   return x.dtype === 'bool'
     ? tf.broadcastTo(x, [...shape])
-    : tf.mul(x, tf.ones([...shape], x.dtype));
+    : tf.mul(x, tf.fill([...shape], 1, x.dtype));
 }
 
 /** Indices [groups, count] as rows of all the groups' tables together, with one more row for "none". */
