@@ -1,7 +1,6 @@
 """An epoch of fine-tuning on real sentences, with each Poisson batch padded to its longest."""
 
 import json
-from typing import Any
 
 import torch
 from measure import Measurement, Workload, main, measure
@@ -10,17 +9,17 @@ from modes import in_fastest_mode
 from private_torch import opacus, opake
 from workloads import FOLDER, check_clipped_sum
 
-# A trial takes the same few batches in every mode, after those that let torch.compile meet several shapes.
-WARMUP_STEPS, TRIAL_STEPS = 3, 5
+# A trial takes the same few batches in every mode.
+WARMUP_STEPS, TRIAL_STEPS = 1, 5
 
 
-def epoch(workload: Workload, library: str, **mode: Any) -> Measurement:
+def epoch(workload: Workload, library: str) -> Measurement:
     sentences, batch_size = json.loads((FOLDER / "sentences.json").read_text()), workload["batchSize"]
     ids, labels = [torch.tensor(row) for row in sentences["ids"]], torch.tensor(sentences["labels"])
     if library == "opacus":
-        step, clipped_sum = opacus(*make_model(workload, "sdpa"), batch_size, "hooks", **mode)
+        step, clipped_sum = opacus(*make_model(workload, "sdpa"), batch_size, "hooks")
     else:
-        step, clipped_sum = opake(*make_model(workload, "eager"), batch_size, columns=3, **mode)
+        step, clipped_sum = opake(*make_model(workload, "eager"), batch_size, columns=3)
     sampling = torch.Generator().manual_seed(0)
 
     def padded(rows: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -38,5 +37,6 @@ def epoch(workload: Workload, library: str, **mode: Any) -> Measurement:
     return {**measure(lambda: take(steps)), "value": error}
 
 
-MODES = [{"library": "opacus"}, {"library": "opake"}, {"library": "opake", "compiled": True}]
+# torch.compile is not tried: the shapes change with each batch, and Opake compiles anew for minutes.
+MODES = [{"library": "opacus"}, {"library": "opake"}]
 main({"fastest private peer": in_fastest_mode(epoch, MODES, trial_is_whole=False)})
