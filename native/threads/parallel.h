@@ -52,7 +52,7 @@ void InParallel(int parts, const Body& body) {
 // Calls body(begin, end) over [0, count). An item costs about `cost` words of memory traffic.
 template <typename Body>
 void ParallelFor(int64_t count, int64_t cost, const Body& body) {
-  constexpr double kWorthAThread = 32768;
+  constexpr double kWorthAThread = 8192;
   const double worth = std::min<double>(count, static_cast<double>(count) * cost / kWorthAThread);
   const int parts = worth < 2 ? 1 : static_cast<int>(std::min<double>(worth, FreeThreads()));
   InParallel(parts, [&](int part) { body(count * part / parts, count * (part + 1) / parts); });

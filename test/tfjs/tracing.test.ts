@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { inOrder } from '../../lib/compiler/graph/traversal';
 import { traceLoss } from '../../lib/mechanisms/clipping/traced-loss';
 import { isWatched } from '../../lib/tfjs/tracing/engine';
 import { trace, traceInPasses } from '../../lib/tfjs/tracing/trace';
@@ -219,4 +220,14 @@ test('a large tensor of zeros may be written to before it is used', () => {
 
 test('a constant that changes nothing must still fit', () => {
   expect(() => trace(([x]) => [tf.prelu(x, tf.ones([3]))], floats(4))).toThrow(/broadcast/);
+});
+
+test('behind a mean over positions, a dense layer has one product for them all on the way back', () => {
+  const [v, w] = [variable([4, 5]), variable([5, 3])];
+  const loss = (x) => tf.sum(tf.sin(tf.matMul(tf.tanh(tf.matMul(x.squeeze([0]), v)), w).mean(0)));
+  const products = inOrder(traceLoss(loss, [v, w], floats(7, 4)).outputs).filter(
+    ({ op }) => op === 'matMul',
+  );
+  expect(products.filter(({ inputs }) => inputs[0].shape.includes(7))).toHaveLength(3);
+  expectMatchesLoop(loss, [v, w], [randn([5, 7, 4])]);
 });

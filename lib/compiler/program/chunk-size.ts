@@ -19,6 +19,8 @@ const INTERPRETED_BYTES = 2 ** 29;
 const GATHERED_BYTES = 2 ** 24;
 /** Weights that outgrow the caches are fetched for each chunk, which this many rows repay. */
 const ROWS_A_WEIGHT = 256;
+/** With sums beyond this, chunks mostly run one after another, and a second run would be dear. */
+const LARGE_SUMS_BYTES = 2 ** 24;
 const MAX_CHUNK = 1024;
 
 const bytesIn = (shape: Shape): number => 4 * sizeOf(shape);
@@ -37,8 +39,13 @@ function isTable(sum: Node): boolean {
 export interface ChunkLimit {
   /** The most entries in a chunk. */
   readonly most: number;
-  /** A batch of up to this many is one chunk, whose weights the threads divide among them. */
-  readonly undivided: number;
+  /** Set where the weights outgrow the caches. A chunk is then few entries, so padding is dear. */
+  readonly heavy?: {
+    /** A batch of up to this many is one chunk, whose weights the threads divide among them. */
+    readonly undivided: number;
+    /** Whether the sums are too large for each thread to have its own. */
+    readonly largeSums: boolean;
+  };
 }
 
 /** The chunks whose programs show what one entry needs. */
@@ -52,14 +59,37 @@ export function compiledChunkLimit(
   // Whatever does not grow with the chunk is the same in both, and cancels.
   const [small, large] = TRIAL_SIZES.map((size) => programFor(size));
   const bytesEach = (large.scratchBytes - small.scratchBytes + bytesOf(small.graph.sliced)) / 4;
-  if (device.chunkBytes) return { most: fitting(device.chunkBytes, bytesEach), undivided: 1 };
+  if (device.chunkBytes) return { most: fitting(device.chunkBytes, bytesEach) };
   // Each chunk adds to the sums of the trained weights, so large ones need large chunks to repay it.
   const trained = bytesOf(small.graph.summed.filter((sum) => !isTable(sum)));
   const most = fitting(Math.max(STEP_BYTES, 2 * trained), bytesEach);
   const { bytes, rows } = small.weights;
-  if (bytes <= 2 * STEP_BYTES) return { most, undivided: 1 };
-  const repaying = Math.min(Math.ceil((4 * ROWS_A_WEIGHT) / rows), fitting(2 * bytes, bytesEach));
-  return { most: Math.max(most, repaying), undivided: 2 * repaying - 1 };
+  if (bytes <= 2 * STEP_BYTES) return { most };
+  const repaying = Math.min(Math.round((4 * ROWS_A_WEIGHT) / rows), fitting(2 * bytes, bytesEach));
+  const largeSums = bytesOf(small.graph.summed) > LARGE_SUMS_BYTES;
+  const limit = Math.max(most, repaying);
+  return {
+    most: limit,
+    heavy: { undivided: largeSums ? limit : Math.max(1, 2 * repaying - 1), largeSums },
+  };
+}
+
+/** The size of the chunks for a batch of `count`. */
+export function chunkSizeFor(count: number, { most, heavy }: ChunkLimit, threads: number): number {
+  if (!heavy) return evenChunkSize(count, most, threads);
+  if (count <= heavy.undivided) return evenChunkSize(count, heavy.undivided, 1);
+  if (!heavy.largeSums) return evenChunkSize(count, most, threads);
+  // Chunks run one after another, and each costs a pass over the sums beside its entries.
+  const cost = (size: number): number => Math.ceil(count / size) * (size + most / 16);
+  const sizes = [0, 1, 2, 3].map((less) => Math.ceil(most * (1 - less / 7)));
+  return sizes.reduce((best, size) => (cost(size) < cost(best) ? size : best));
+}
+
+/** How many of `count` entries are best left to a second run, so that neither needs padding. */
+export function remainderOf(count: number, { most, heavy }: ChunkLimit, threads: number): number {
+  if (!heavy || heavy.largeSums || count <= most * threads) return 0;
+  const even = count % (threads * evenChunkSize(count, most, threads)) === 0;
+  return even ? 0 : count % (most * threads);
 }
 
 /** The same for a graph that runs operation by operation, given for chunks of one and of two. */

@@ -6,6 +6,7 @@ import { countUses, inOrder, mergeDuplicates } from '../graph/traversal';
 import type { Device, ProgramHandle } from '../devices/device';
 import { decompose } from '../passes/decompose';
 import { redraw } from '../passes/redraw';
+import { schedule } from '../passes/schedule';
 import { planArena } from './arena';
 import { mapCommand } from './commands';
 import type { Command } from './commands';
@@ -63,7 +64,7 @@ export function compile(
   const nodes = inOrder(outputs);
   const uses = countUses(nodes, outputs);
   const emitter = new Emitter(inputs);
-  for (const node of nodes) emitter.emit(node, uses.get(node) as number);
+  for (const node of schedule(nodes, uses)) emitter.emit(node, uses.get(node) as number);
 
   const { commands, constants, constantSlot } = emitter;
   const roles = outputs.map((_, i) => (i < graph.stacked.length ? 'output' : 'sum'));

@@ -123,7 +123,7 @@ export class TracedLoss {
     const device = clip.device();
     // Draws that are tensors are made for a few records at a time, so that memory is flat in the batch.
     const most = device?.draws
-      ? records
+      ? records - clip.remainderOf(records, device, this.captured)
       : Math.min(records, Math.ceil(PAGE_VALUES / (drawn * rowsPerRecord)));
 
     const parts: Part[] = [];

@@ -11,9 +11,11 @@ import type { Program } from '../../compiler/program/compile';
 import type { Device } from '../../compiler/devices/device';
 import {
   TRIAL_SIZES,
+  chunkSizeFor,
   compiledChunkLimit,
   evenChunkSize,
   interpretedChunkLimit,
+  remainderOf,
 } from '../../compiler/program/chunk-size';
 import type { ChunkLimit } from '../../compiler/program/chunk-size';
 import { nodesOf, outputsOf } from '../../compiler/graph/chunked';
@@ -100,17 +102,23 @@ export class ChunkedFunction {
     this.programs.clear();
     for (const [size, program] of trials) this.programs.set(size, program);
     this.limit = this.chunkSize
-      ? { most: this.chunkSize, undivided: 1 }
+      ? { most: this.chunkSize }
       : compiledChunkLimit(device, (size) => trials.get(size) as Program);
     this.compiledFor = device;
   }
 
-  private sizeFor(count: number, device: Device, shared: readonly tf.Tensor[]): number {
+  /** How many of `count` entries are best left to a run of their own. */
+  remainderOf(count: number, device: Device, shared: readonly tf.Tensor[]): number {
+    return remainderOf(count, this.limitFor(device, shared), device.threads);
+  }
+
+  private limitFor(device: Device, shared: readonly tf.Tensor[]): ChunkLimit {
     if (device !== this.compiledFor) atOnce(this.warmUp(shared));
-    const { most, undivided } = this.limit as ChunkLimit;
-    return count <= undivided
-      ? evenChunkSize(count, undivided, 1)
-      : evenChunkSize(count, most, device.threads);
+    return this.limit as ChunkLimit;
+  }
+
+  private sizeFor(count: number, device: Device, shared: readonly tf.Tensor[]): number {
+    return chunkSizeFor(count, this.limitFor(device, shared), device.threads);
   }
 
   private program(size: number, device: Device, shared: readonly tf.Tensor[]): Program {

@@ -66,9 +66,6 @@ export interface FormulaBuilder<Step> {
   assign(node: Node, variable: (step: Step) => tf.Variable): void;
 }
 
-/** A larger draw is a tensor, whose memory the next result reuses. The arena would only grow. */
-const MAX_DRAWN_INSIDE = 2 ** 18;
-
 const vector = (size: number): Node => input({ shape: [size], dtype: 'float32' });
 
 function written(backend: DeviceBackend, values: Words, dtype: tf.DataType): tf.TensorInfo {
@@ -103,8 +100,7 @@ export class Formula<Step> implements FormulaBuilder<Step> {
   gaussian(size: number, key: (step: Step) => Key, scale: (step: Step) => number): Node {
     const node = vector(size);
     const get = (step: Step): tf.Tensor => secureDraws().gaussian(key(step), [size], scale(step));
-    const drawn = size <= MAX_DRAWN_INSIDE ? { key, scale } : undefined;
-    this.tensors.push({ node, get, temporary: true, drawn });
+    this.tensors.push({ node, get, temporary: true, drawn: { key, scale } });
     return node;
   }
 

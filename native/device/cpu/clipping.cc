@@ -20,21 +20,26 @@ void Gram(const float* x, int64_t rows, int64_t width, double* out) {
 }  // namespace
 
 void Run(const WeightedSum& c, const Frame& frame) {
-  constexpr int64_t kStrip = 1024;
-  const float* weights = frame[c.weights];
+  const float *rows = frame[c.rows], *weights = frame[c.weights];
+  // A strip's sums stay in registers while the rows pass.
+  const auto add_strip = [&]<int kWidth>(double* out, int64_t start, bool accumulate) {
+    double sums[kWidth];
+    for (int j = 0; j < kWidth; ++j) sums[j] = accumulate ? out[start + j] : 0;
+    for (int64_t i = 0; i < c.count; ++i) {
+      const double weight = weights[i];
+      if (weight == 0) continue;  // the row may hold NaN, which a product would keep
+      const float* row = rows + i * c.width + start;
+#pragma omp simd
+      for (int j = 0; j < kWidth; ++j) sums[j] += weight * row[j];
+    }
+    for (int j = 0; j < kWidth; ++j) out[start + j] = sums[j];
+  };
   frame.Precisely(c.out, c.width, [&](double* out, bool accumulate) {
-    ParallelFor(c.width, c.count, [&](int64_t begin, int64_t end) {
-      for (int64_t start = begin; start < end; start += kStrip) {
-        const int64_t length = std::min(kStrip, end - start);
-        double* sum = out + start;
-        if (!accumulate) std::fill_n(sum, length, 0.0);
-        for (int64_t i = 0; i < c.count; ++i) {
-          const double weight = weights[i];
-          if (weight == 0) continue;  // the row may hold NaN, which a product would keep
-          const float* row = frame[c.rows] + i * c.width + start;
-          for (int64_t j = 0; j < length; ++j) sum[j] += weight * row[j];
-        }
-      }
+    ParallelFor(c.width, c.count, [&](int64_t start, int64_t end) {
+      for (; start + 4 * kLanes <= end; start += 4 * kLanes)
+        add_strip.operator()<4 * kLanes>(out, start, accumulate);
+      for (; start + 4 <= end; start += 4) add_strip.operator()<4>(out, start, accumulate);
+      for (; start < end; ++start) add_strip.operator()<1>(out, start, accumulate);
     });
   });
 }

@@ -14,8 +14,8 @@
 namespace hushgrad::device::cpu {
 namespace {
 
-// Lanes beyond the first may use this many words between them.
-constexpr int64_t kSpareWords = int64_t{1} << 25;
+// Lanes beyond the first may use this many words between them, for each thread that there is.
+constexpr int64_t kSpareWords = int64_t{1} << 22;
 // No more than this is kept between calls.
 constexpr int64_t kKeptBytes = int64_t{1} << 31;
 
@@ -131,7 +131,7 @@ int LaneCount(const Program& program, int64_t chunks, int64_t lane_words) {
   const double repaid = 1 + 4.0 * program.arena_size * chunks / summed;
   const int threads = FreeThreads();
   const auto most = static_cast<int>(std::min<double>(
-      repaid, std::min<int64_t>({chunks, threads, 1 + kSpareWords / (lane_words + 1)})));
+      repaid, std::min<int64_t>({chunks, threads, 1 + threads * kSpareWords / (lane_words + 1)})));
   // Lanes with equal shares of the threads finish together.
   const int share = (threads + most - 1) / most;
   return most == chunks ? most : threads / share;

@@ -161,7 +161,7 @@ Prefetcher::Prefetcher(const Right& b, int64_t depth, int64_t width, int64_t ste
 
 Block<float> BlockOf(const Matrix& a, int64_t rows, int64_t depth, int64_t columns, float* to) {
   // A copy is repaid if it is read often, and the original competes for few cache sets.
-  const bool spread = a.column_stride == 1 ? a.row_stride > 256 : a.column_stride > 64;
+  const bool spread = a.column_stride == 1 ? a.row_stride % 256 == 0 : a.column_stride > 64;
   if (spread && columns > 4 * kPanelWidth<float>) return CopyBlock(a, rows, depth, to);
   return {a.data, kGroup * a.row_stride, a.row_stride, a.column_stride};
 }

@@ -1,10 +1,12 @@
 import fc from 'fast-check';
 import { input } from '../../../lib/compiler/graph/node';
 import {
+  chunkSizeFor,
   compiledChunkLimit,
   evenChunkSize,
   gatheredRowLimit,
   imageChunkLimit,
+  remainderOf,
 } from '../../../lib/compiler/program/chunk-size';
 
 const [KIB, MIB] = [2 ** 10, 2 ** 20];
@@ -28,12 +30,20 @@ test("a step's chunk fills 2 MiB, twice the weights if that is more, or the devi
 });
 
 test('large frozen weights get 256 rows, while those take less than twice their memory', () => {
-  expect(compiledChunkLimit(cpu, programWith(KIB, 4 * MIB))).toEqual({ most: 16, undivided: 1 });
+  expect(compiledChunkLimit(cpu, programWith(KIB, 4 * MIB))).toEqual({ most: 16 });
   expect(compiledChunkLimit(cpu, programWith(KIB, 5 * MIB)).most).toBe(80);
-  expect(compiledChunkLimit(cpu, programWith(KIB, 99 * MIB))).toEqual({
-    most: 128,
-    undivided: 255,
-  });
+  expect(compiledChunkLimit(cpu, programWith(KIB, 99 * MIB)).most).toBe(128);
+});
+
+test('beside large frozen weights no batch is padded, and beside large sums little of one is', () => {
+  for (let count = 1; count < 200; count++) {
+    const limit = { most: 4, heavy: { undivided: 7, largeSums: false } };
+    const rest = remainderOf(count, limit, 2);
+    for (const part of [count - rest, rest].filter(Boolean))
+      expect(part % chunkSizeFor(part, limit, 2)).toBe(0);
+    const size = chunkSizeFor(count, { most: 7, heavy: { undivided: 7, largeSums: true } }, 2);
+    expect(Math.ceil(count / size) * size - count).toBeLessThanOrEqual(4 + count / 50);
+  }
 });
 
 test("a convolution's fills 512 KiB, or as much as its filter", () => {
