@@ -6,6 +6,11 @@ import type { Device, ProgramHandle, Words } from './device';
 export interface DeviceAddon extends Device {
   /** Sums given as Float64Arrays are added to, and not rounded. */
   run(program: ProgramHandle, chunks: number, ...buffers: (Words | Float64Array)[]): void;
+  /**
+   * Runs several programs, which share their products with packed matrices. It takes the sums that
+   * all add to, and then each program with its number of whole chunks and its other buffers.
+   */
+  runTogether(...totalsAndRuns: (Float64Array | ProgramHandle | number | Words)[]): void;
   /** Turns a row-major matrix into a packed one where it lies, or with 0 back. */
   repack(matrix: Float32Array, columns: number, pack: 0 | 1): void;
   bytesToCacheLine(array: Words): number;

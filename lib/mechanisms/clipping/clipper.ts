@@ -126,7 +126,8 @@ export function makeClipper(
     };
   }
 
-  const stepUnder = (masks: Masks): Step => ({
+  const stepUnder = (masks: Masks, inPieces: boolean = true): Step => ({
+    inPieces,
     bounds: filledTensor([bounds.length], (values) => values.set(bounds)),
     masks,
   });
@@ -147,7 +148,7 @@ export function makeClipper(
     return endStep(
       tf.tidy(() => {
         if (count === 0) return noTotals(summedShapes);
-        const now = stepUnder(masksOf(stepKey, rowCounts));
+        const now = stepUnder(masksOf(stepKey, rowCounts), false);
         if (rowCounts) return usersOf(prepared).sum(rowCounts, args, now);
         const layout = byExample(prepared.views);
         return joinTotals(prepared.traced.parts(layout, count, args, undefined, now));

@@ -49,11 +49,9 @@ export class RunningTotals {
   /** New tensors. */
   finish(): Totals {
     if (this.losses.length === 0) return noTotals(this.summedShapes);
-    return {
-      losses: tf.concat(this.losses),
-      norms: tf.concat(this.norms),
-      summed: this.sums.results(),
-    };
+    // First, since that settles any work that was postponed.
+    const summed = this.sums.results();
+    return { losses: tf.concat(this.losses), norms: tf.concat(this.norms), summed };
   }
 
   dispose(): void {

@@ -78,6 +78,8 @@ export const traceLoss = (...args: Parameters<typeof traceLossInPasses>): Trace 
 export interface Step {
   readonly bounds: tf.Tensor;
   readonly masks: Masks;
+  /** Whether the batch has other pieces, which then divide the work enough. */
+  readonly inPieces?: boolean;
 }
 
 /** Clips and sums the gradients of one trace, for records of any layout. */
@@ -123,7 +125,7 @@ export class TracedLoss {
     const device = clip.device();
     // Draws that are tensors are made for a few records at a time, so that memory is flat in the batch.
     const most = device?.draws
-      ? records - clip.remainderOf(records, device, this.captured)
+      ? records - (step.inPieces ? 0 : clip.remainderOf(records, device, this.captured))
       : Math.min(records, Math.ceil(PAGE_VALUES / (drawn * rowsPerRecord)));
 
     const parts: Part[] = [];

@@ -40,6 +40,7 @@ export class ChunkedFunction {
   /** The name of a kernel in the graph that has no lowering. */
   private readonly kernel: string | undefined;
   private interpretedSize: number | undefined;
+  private joins: boolean | undefined;
   private limit: ChunkLimit | undefined;
   /** What `programs` and `limit` are for. */
   private compiledFor: Device | undefined;
@@ -69,7 +70,8 @@ export class ChunkedFunction {
 
   /**
    * The graph's stacked and then its summed outputs, over `count` ≥ 1 entries of each of `sliced`.
-   * The summed ones are left out if they could be added `into` sums directly.
+   * The summed ones are left out if they could be added `into` sums directly. The stacked ones must
+   * then not be read before those sums are.
    */
   run(
     shared: readonly tf.Tensor[],
@@ -79,6 +81,10 @@ export class ChunkedFunction {
   ): tf.Tensor[] {
     const device = this.device();
     if (!device) return this.interpret(shared, sliced, count);
+    if (into && this.joinsOthers(shared)) {
+      const outputs = into.postpone(this.program(1, device, shared), [...shared, ...sliced], count);
+      return outputs.map((result) => tf.engine().makeTensorFromTensorInfo(result));
+    }
     const size = this.sizeFor(count, device, shared);
     const program = this.program(size, device, shared);
     const inputs = [...shared, ...sliced];
@@ -110,6 +116,11 @@ export class ChunkedFunction {
   /** How many of `count` entries are best left to a run of their own. */
   remainderOf(count: number, device: Device, shared: readonly tf.Tensor[]): number {
     return remainderOf(count, this.limitFor(device, shared), device.threads);
+  }
+
+  /** Whether frozen weights so dominate that its entries should share their products with other graphs'. */
+  private joinsOthers(shared: readonly tf.Tensor[]): boolean {
+    return (this.joins ??= !this.chunkSize && isMostlyFrozen(shared));
   }
 
   private limitFor(device: Device, shared: readonly tf.Tensor[]): ChunkLimit {
@@ -169,11 +180,18 @@ export class ChunkedFunction {
   }
 }
 
+const isFrozen = (tensor: tf.Tensor): boolean =>
+  tensor instanceof tf.Variable && !tensor.trainable && tensor.dtype === 'float32';
+
+/** Whether a model's weights are frozen but for a few, and outgrow the caches. */
+export function isMostlyFrozen(weights: readonly tf.Tensor[]): boolean {
+  const sizeOf = (frozen: boolean): number =>
+    weights.reduce((total, each) => total + (isFrozen(each) === frozen ? each.size : 0), 0);
+  return sizeOf(true) > Math.max(2 ** 20, 8 * sizeOf(false));
+}
+
 function compileWith(graph: ChunkGraph, device: Device, shared: readonly tf.Tensor[]): Program {
-  const frozen = shared.map(
-    (tensor) => tensor instanceof tf.Variable && !tensor.trainable && tensor.dtype === 'float32',
-  );
-  return compile(graph, device, frozen);
+  return compile(graph, device, shared.map(isFrozen));
 }
 
 /** From the tensors for a graph's shared and sliced inputs to its outputs, kernel by kernel. */

@@ -4,6 +4,7 @@ import { inTurns } from '../../base/turns';
 import type { Clipped } from '../../mechanisms/clipping';
 import { type OpenBatch, piecewise } from '../../mechanisms/clipping/clipper';
 import { traceLoss } from '../../mechanisms/clipping/traced-loss';
+import { isMostlyFrozen } from '../../tfjs/interpreter/chunked-function';
 import { replace } from '../../tfjs/tracing/replace';
 import { Buckets, type Fragment, bucketEdges, succeeds } from '../data/buckets';
 import type { RowSpec } from '../data/columns';
@@ -75,7 +76,12 @@ export class RaggedBatches implements BatchClipping {
         return false;
       }
     };
-    for (const edge of bucketEdges(dataset.maxLength))
+    if (padding && (await pins(dataset.maxLength, true))) {
+      // Each bucket of a step costs a pass over the weights that are trained, but frozen ones share theirs.
+      const { trace } = traces.get(this.exampleAt(evenExtent(dataset, dataset.maxLength, true)));
+      if (isMostlyFrozen([...trace.captured.values()])) padding = { ...padding, spacing: 4 };
+    }
+    for (const edge of bucketEdges(dataset.maxLength, padding?.spacing))
       if (padding && !(await pins(edge, true))) padding = undefined;
 
     const longest = evenExtent(dataset, dataset.maxLength, padding !== undefined);

@@ -10,13 +10,12 @@ import {
 } from './examples';
 
 /**
- * The lengths that rows are padded to. Each costs a trace, and a pass over all the weights in every
- * step that has such a row. They are 8 apart up to 72, and then about an eighth. Dropout's masks follow
- * them, so a run resumes on its own streams only under the same edges.
+ * The lengths that rows are padded to: `spacing` apart up to 72 or so, and then in proportion. Each
+ * costs a trace. Dropout's masks follow them, so a run resumes on its own streams only under the same.
  */
-export function bucketEdges(maxLength: number): number[] {
+export function bucketEdges(maxLength: number, spacing: number = 8): number[] {
   const edges: number[] = [];
-  for (let edge = 8; edge < maxLength; edge += 8 * Math.ceil(edge / 64)) edges.push(edge);
+  for (let edge = 8; edge < maxLength; edge += spacing * Math.ceil(edge / 64)) edges.push(edge);
   return [...edges, maxLength];
 }
 
@@ -26,6 +25,8 @@ export interface Padding {
   readonly tied: readonly (readonly [number, number])[];
   /** Ragged columns that must hold what a mask does: zeros and ones, from a one on. */
   readonly masks: readonly number[];
+  /** For `bucketEdges`. */
+  readonly spacing?: number;
 }
 
 /** Examples that are computed together. */
@@ -74,7 +75,9 @@ export class Buckets {
     private readonly pinned: ReadonlySet<number> = new Set(),
   ) {
     this.lists = listsOf(form);
-    this.edges = bucketEdges(form.maxLength).map((edge) => evenExtent(form, edge, true));
+    this.edges = bucketEdges(form.maxLength, padding?.spacing).map((edge) =>
+      evenExtent(form, edge, true),
+    );
   }
 
   /**

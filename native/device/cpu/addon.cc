@@ -4,6 +4,7 @@
 #include "device/cpu/executor.h"
 #include "device/cpu/matrix.h"
 #include "device/cpu/parallel.h"
+#include "device/cpu/together.h"
 #include "glue/arguments.h"
 #include "glue/threads.h"
 
@@ -33,11 +34,16 @@ Napi::Value Load(const Napi::CallbackInfo& info) {
   return handle;
 }
 
-// The buffers are arguments, not an array, so that no getter can run and detach one already read.
-void RunProgram(const Napi::CallbackInfo& info) {
-  if (!info[0].IsExternal() || !info[0].As<Napi::External<Program>>().CheckTypeTag(&kProgramTag)) {
+const Program& ProgramOf(const Napi::Value& value) {
+  if (!value.IsExternal() || !value.As<Napi::External<Program>>().CheckTypeTag(&kProgramTag)) {
     throw std::invalid_argument("program must come from load()");
   }
+  return *value.As<Napi::External<Program>>().Data();
+}
+
+// The buffers are arguments, not an array, so that no getter can run and detach one already read.
+void RunProgram(const Napi::CallbackInfo& info) {
+  const Program& program = ProgramOf(info[0]);
   std::vector<std::span<float>> buffers;
   std::vector<std::span<double>> totals;
   for (size_t i = 2; i < info.Length(); ++i) {
@@ -47,8 +53,22 @@ void RunProgram(const Napi::CallbackInfo& info) {
       buffers.push_back(Words(info[i]));
     }
   }
-  Execute(*info[0].As<Napi::External<Program>>().Data(), buffers, totals,
-          glue::Integer(info[1], "chunks", 1, INT32_MAX));
+  Execute(program, buffers, totals, glue::Integer(info[1], "chunks", 1, INT32_MAX));
+}
+
+// The totals, and then for each program what `run` takes.
+void RunTogether(const Napi::CallbackInfo& info) {
+  std::vector<std::span<double>> totals;
+  std::vector<Job> jobs;
+  size_t i = 0;
+  for (; Holds(info[i], napi_float64_array); ++i)
+    totals.push_back(glue::Elements<double>(info[i], "buffer"));
+  while (i < info.Length()) {
+    Job job{&ProgramOf(info[i]), glue::Integer(info[i + 1], "chunks", 1, INT32_MAX), {}};
+    for (i += 2; info[i].IsTypedArray(); ++i) job.buffers.push_back(Words(info[i]));
+    jobs.push_back(std::move(job));
+  }
+  ExecuteTogether(jobs, totals);
 }
 
 void RepackMatrix(const Napi::CallbackInfo& info) {
@@ -79,6 +99,7 @@ Napi::Array InstructionSets(Napi::Env env) {
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["load"] = Napi::Function::New(env, Load);
   exports["run"] = Napi::Function::New(env, RunProgram);
+  exports["runTogether"] = Napi::Function::New(env, RunTogether);
   exports["repack"] = Napi::Function::New(env, RepackMatrix);
   exports["bytesToCacheLine"] = Napi::Function::New(env, BytesToCacheLine);
   exports["instructionSets"] = InstructionSets(env);

@@ -4,11 +4,9 @@
 // gives the same bits.
 #include "device/cpu/executor.h"
 
-#include <stdexcept>
-
+#include "device/cpu/binding.h"
 #include "device/cpu/kernels.h"
 #include "device/cpu/parallel.h"
-#include "device/cpu/scratch.h"
 #include "device/cpu/vector.h"
 
 namespace hushgrad::device::cpu {
@@ -16,43 +14,6 @@ namespace {
 
 // Lanes beyond the first may use this many words between them, for each thread that there is.
 constexpr int64_t kSpareWords = int64_t{1} << 22;
-// No more than this is kept between calls.
-constexpr int64_t kKeptBytes = int64_t{1} << 31;
-
-int64_t Aligned(int64_t words) { return (words + 15) / 16 * 16; }
-
-bool IsSliced(const Slot& slot) { return slot.role == Role::kInput || slot.role == Role::kOutput; }
-
-// The caller's memory for each slot, checked against the slot's size.
-struct Binding {
-  std::vector<std::span<float>> whole;
-  std::vector<double*> totals;
-  bool adds;
-
-  Binding(const Program& program, std::span<const std::span<float>> buffers,
-          std::span<const std::span<double>> wide, int64_t chunks)
-      : whole(program.slots.size()), totals(program.slots.size()), adds(!wide.empty()) {
-    const auto take = [chunks](auto& list, const Slot& slot) {
-      if (list.empty()) throw std::invalid_argument("The program needs more buffers");
-      const auto buffer = list.front();
-      list = list.subspan(1);
-      const int64_t size = std::ssize(buffer);
-      if (IsSliced(slot) ? (size + slot.size - 1) / slot.size != chunks : size != slot.size) {
-        throw std::invalid_argument("A buffer does not have the size of its slot");
-      }
-      return buffer;
-    };
-    whole[0] = {const_cast<float*>(program.constants.data()), program.constants.size()};
-    for (size_t s = 1; s < whole.size(); ++s) {
-      const Slot& slot = program.slots[s];
-      if (slot.role == Role::kSum && adds) {
-        totals[s] = take(wide, slot).data();
-      } else if (slot.role != Role::kScratch) {
-        whole[s] = take(buffers, slot);
-      }
-    }
-  }
-};
 
 // One share of the chunks.
 class Lane {
@@ -158,17 +119,10 @@ void MergeSum(const std::vector<Lane>& lanes, size_t s, int64_t size, std::span<
 
 void Execute(const Program& program, std::span<const std::span<float>> buffers,
              std::span<const std::span<double>> totals, int64_t chunks) {
-  static thread_local Scratch workspace;
   const Binding bound(program, buffers, totals, chunks);
   const int64_t words = Lane::Words(program, bound, chunks, false);
   const int count = LaneCount(program, chunks, words);
-  float* memory;
-  try {
-    memory = workspace.Reserve<float>((count - 1) * words +
-                                      Lane::Words(program, bound, chunks, bound.adds));
-  } catch (const std::bad_alloc&) {
-    throw std::runtime_error("Out of memory. Try a smaller chunkSize.");
-  }
+  float* memory = Workspace((count - 1) * words + Lane::Words(program, bound, chunks, bound.adds));
 
   std::vector<Lane> lanes;
   lanes.reserve(count);
@@ -181,7 +135,6 @@ void Execute(const Program& program, std::span<const std::span<float>> buffers,
     const Slot& slot = program.slots[s];
     if (slot.role == Role::kSum) MergeSum(lanes, s, slot.size, bound.whole[s]);
   }
-  if (workspace.bytes() > kKeptBytes) workspace.Release();
 }
 
 }  // namespace hushgrad::device::cpu

@@ -71,15 +71,7 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
     chunkSize: number = 1,
     totals: readonly Float64Array[] = [],
   ): tf.TensorInfo[] {
-    const buffers = inputs.map((input, i) => {
-      const columns = packed[i];
-      if (!columns) return this.words(input);
-      // Another input may be the same memory, wanted in another layout.
-      const alone = inputs.every(
-        ({ dataId }, j) => dataId !== input.dataId || packed[j] === columns,
-      );
-      return alone ? this.pack(input, columns) : packedCopy(this.readSync(input.dataId), columns);
-    });
+    const buffers = this.buffersFor(inputs, packed);
     const results: tf.TensorInfo[] = [];
     try {
       for (const spec of resultSpecs(graph, count, chunkSize).slice(
@@ -96,6 +88,23 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
       throw error;
     }
     return results;
+  }
+
+  /** The memory of a program's inputs, with those packed that have a number of `columns`. */
+  buffersFor(inputs: readonly tf.TensorInfo[], columns: Program['packed']): Words[] {
+    if (!columns.some(Boolean)) return inputs.map((input) => this.words(input));
+    // Two inputs may be the same memory, wanted in different layouts.
+    const layouts = new Map<object, number>();
+    inputs.forEach(({ dataId }, i) => {
+      const own = columns[i] ?? 0;
+      layouts.set(dataId, (layouts.get(dataId) ?? own) === own ? own : NaN);
+    });
+    return inputs.map((input, i) => {
+      const own = columns[i];
+      if (!own) return this.words(input);
+      const alone = layouts.get(input.dataId) === own;
+      return alone ? this.pack(input, own) : packedCopy(this.readSync(input.dataId), own);
+    });
   }
 
   /** A view of a block is copied, since the block will be reused and is larger than the tensor. */

@@ -1,12 +1,28 @@
 import * as tf from '@tensorflow/tfjs';
+import { device } from '../../../compiler/devices/cpu';
 import { sizeOf } from '../../../compiler/graph/node';
 import type { Spec } from '../../../compiler/graph/node';
+import type { Program } from '../../../compiler/program/compile';
 import { filledTensor } from './backend';
 import type { NativeBackend } from './backend';
+
+/** This many entries fill several waves of the device, and their inputs are then let go. */
+const MOST_ENTRIES = 256;
+/** Each is an argument of one call, and so goes on the stack. */
+const MOST_BUFFERS = 2 ** 14;
+
+interface Waiting {
+  readonly program: Program;
+  readonly count: number;
+  /** Its inputs, and then its stacked outputs. */
+  readonly tensors: readonly tf.TensorInfo[];
+}
 
 /** Sums in float64, which programs add to in place. Only the results are rounded. */
 export class WideSums {
   private sums: { shape: Spec['shape']; values: Float64Array; dataId: object }[] = [];
+
+  private waiting: Waiting[] = [];
 
   constructor(readonly backend: NativeBackend) {}
 
@@ -21,6 +37,53 @@ export class WideSums {
     return this.sums.map(({ values }) => values);
   }
 
+  /**
+   * Runs a program for chunks of one later, together with others. It gives the stacked outputs, which
+   * hold their values only after `settle`.
+   */
+  postpone(program: Program, inputs: readonly tf.TensorInfo[], count: number): tf.TensorInfo[] {
+    const { backend } = this;
+    const { stacked, summed } = program.graph;
+    this.arrays(summed);
+    const outputs = stacked.map(
+      ({ shape, dtype }) => backend.allocate({ shape: shape.with(0, count), dtype })[0],
+    );
+    const tensors = [...inputs, ...outputs].map(({ dataId, dtype, shape }) => ({
+      dataId,
+      dtype,
+      shape,
+    }));
+    for (const { dataId } of tensors) backend.incRef(dataId);
+    this.waiting.push({ program, count, tensors });
+    const sum = (size: (each: Waiting) => number): number =>
+      this.waiting.reduce((total, each) => total + size(each), 0);
+    if (
+      sum((each) => each.count) >= MOST_ENTRIES ||
+      sum((each) => each.tensors.length) >= MOST_BUFFERS
+    )
+      this.settle();
+    return outputs;
+  }
+
+  settle(): void {
+    const { waiting } = this;
+    if (waiting.length === 0) return;
+    try {
+      const buffers = this.backend.buffersFor(
+        waiting.flatMap(({ tensors }) => tensors),
+        waiting.flatMap(({ program, tensors }) => tensors.map((_, i) => program.packed[i])),
+      );
+      const runs = waiting.flatMap(({ program, count, tensors }) => [
+        program.handle,
+        count,
+        ...buffers.splice(0, tensors.length),
+      ]);
+      device().runTogether(...this.arrays([]), ...runs);
+    } finally {
+      this.forget();
+    }
+  }
+
   /** Adds `terms`, which the caller gives up. */
   take(terms: tf.Tensor[]): void {
     this.arrays(terms).forEach((sum, i) => {
@@ -32,10 +95,17 @@ export class WideSums {
 
   /** New tensors. */
   results(): tf.Tensor[] {
+    this.settle();
     return this.sums.map(({ shape, values }) => filledTensor(shape, (out) => out.set(values)));
   }
 
+  private forget(): void {
+    for (const { tensors } of this.waiting.splice(0))
+      for (const { dataId } of tensors) this.backend.disposeData(dataId);
+  }
+
   dispose(): void {
+    this.forget();
     for (const { dataId } of this.sums.splice(0)) this.backend.disposeData(dataId);
   }
 }

@@ -47,6 +47,7 @@ export const CASES: Record<string, Case> = {
   'a tied table, with second moments': { model: 'tied', secondMoments: true, takes: ['formed', 'squares'] },
   'a decoder': { model: 'decoder', secondMoments: false, takes: ['fused', 'tied'], otherwise: ['formed'] },
   'a decoder over a frozen table': { model: 'frozenDecoder', takes: ['fused'], otherwise: ['formed'], natively: ['packed'] },
+  'pieces that share frozen weights': { model: 'mostlyFrozen', route: 'pieces', takes: [], natively: ['together'] },
 
   'second moments, fixed': { model: 'outer', mode: 'fixed', secondMoments: true, takes: ['factored', 'squares'] },
   'second moments, auto': { model: 'outer', mode: 'auto', secondMoments: true, takes: ['factored', 'squares'] },

@@ -119,4 +119,20 @@ export const MODELS = {
     columns: [{ shape: [3], below: 4 }, { shape: [3, 16] }],
     loss: ([w, table], tokens, x) => decoder(w, table, tokens, x),
   },
+  /** Its second frozen weight is large, and hardly read. */
+  mostlyFrozen: {
+    variables: [[3, 128]],
+    frozen: [
+      [128, 128],
+      [2 ** 20, 1],
+    ],
+    columns: [{ shape: [2, 3] }, { shape: [2, 1] }],
+    loss: ([w, frozen, large], x, y) =>
+      tf.sum(
+        tf
+          .matMul(tf.tanh(tf.matMul(rows(x), w)), frozen)
+          .mul(rows(y))
+          .mul(large.slice(1, 2)),
+      ),
+  },
 } satisfies Record<string, Model>;

@@ -9,7 +9,7 @@ import { replace } from '../../../../lib/tfjs/tracing/replace';
 // prettier-ignore
 export type Mark =
   | 'compiled' | 'not compiled' | 'watched' | 'chunks' | 'ranks'
-  | 'formed' | 'factored' | 'Gram' | 'table' | 'tied' | 'fused' | 'packed' | 'in place'
+  | 'formed' | 'factored' | 'Gram' | 'table' | 'tied' | 'fused' | 'packed' | 'in place' | 'together'
   | 'several rows' | 'heavy user' | 'groups' | 'squares' | 'counts';
 
 function marksOf({ shared, sliced, stacked, summed }, variables): Partial<Record<Mark, boolean>> {
@@ -67,6 +67,11 @@ export function watchPaths(seen: Set<Mark>, variables: number, fn: () => void): 
       return results;
     }),
     spy(WideSums.prototype, 'results', (call) => (seen.add('in place'), call())),
+    spy(WideSums.prototype, 'postpone', (call, _, [{ graph }]) => {
+      seen.add('together');
+      noteGraph(graph, 'compiled');
+      return call();
+    }),
     spy(World.prototype, 'allReduce', (call) => (seen.add('ranks'), call())),
   ];
   try {
