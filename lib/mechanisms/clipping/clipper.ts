@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { filledTensor } from '../../tfjs/backends';
 import { checkAddsInFloat32 } from '../../tfjs/interpreter/running-sums';
-import { ConfigurationError, FormatError, checkFunction } from '../../base/errors';
+import { FormatError, checkFunction } from '../../base/errors';
 import type { Spec } from '../../compiler/graph/node';
 import { indexKey, purposeKey } from '../../base/random';
 import type { Key } from '../../base/random';

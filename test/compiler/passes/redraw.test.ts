@@ -37,8 +37,9 @@ test("a program draws any rows of a key's stream, with the host's bits", () => {
 });
 
 test('masks that are drawn twice give the gradient of masks that are kept, in less memory', () => {
-  const w = variable([500]);
-  const loss = (x) => tf.sum([...Array(10)].reduce((h) => tf.dropout(h, 0.1), tf.mul(x, w)));
+  const [w, mixing] = [variable([500]), randn([500, 500], 0.04)];
+  const loss = (x) =>
+    tf.sum([...Array(10)].reduce((h) => tf.dropout(tf.matMul(h, mixing), 0.1), tf.mul(x, w)));
   const x = randn([7, 500]);
   const [redrawn, kept] = [true, false].map((draws) => {
     jest.replaceProperty(device(), 'draws', draws);
@@ -48,5 +49,5 @@ test('masks that are drawn twice give the gradient of masks that are kept, in le
     return { sum, bytes: programs.mock.results.at(-1).value.scratchBytes };
   });
   expect(redrawn.sum).toEqual(kept.sum);
-  expect(redrawn.bytes).toBeLessThan(kept.bytes);
+  expect(redrawn.bytes).toBeLessThan(kept.bytes / 2);
 });
