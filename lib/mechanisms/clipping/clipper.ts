@@ -55,6 +55,8 @@ export interface OpenBatch {
   add(args: readonly tf.Tensor[], rowCounts?: ArrayLike<number>): void;
   /** One record, whose rows come in fragments of different shapes. Any axis of views has length 1. */
   addSplit(fragments: readonly (readonly tf.Tensor[])[]): void;
+  /** Does now any work that `add` has left for later. */
+  settle(): void;
   /** Ends the step. Any statistics are in the order in which the records were added. */
   finish(): Clipped;
   dispose(): void;
@@ -199,6 +201,7 @@ export function makeClipper(
           return [[split.part(own, 1, stepUnder(own[0].masks).bounds)]];
         });
       },
+      settle: () => totals.settle(),
       finish() {
         const clipped = endStep(tf.tidy(() => totals.finish()));
         if (!clipped.unsafeStatistics) return clipped;

@@ -46,6 +46,11 @@ export class RunningTotals {
     });
   }
 
+  /** Does now any work that was postponed. */
+  settle(): void {
+    if (this.sums instanceof WideSums) this.sums.settle();
+  }
+
   /** New tensors. */
   finish(): Totals {
     if (this.losses.length === 0) return noTotals(this.summedShapes);

@@ -154,6 +154,7 @@ export class RaggedBatches implements BatchClipping {
     const open = piecewise(this.subject.clipper).open();
     try {
       tf.tidy(() => open.add(this.columnsOf({ examples: [example], extent })));
+      open.settle();
     } finally {
       open.dispose();
     }

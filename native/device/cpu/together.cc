@@ -186,6 +186,8 @@ void ExecuteTogether(std::span<const Job> jobs, std::span<const std::span<double
         throw std::invalid_argument("A buffer does not hold whole chunks");
     }
     if (!sliced) throw std::invalid_argument("A program has no buffer for its chunks");
+    if (words + static_cast<double>(job.chunks) * job.program->arena_size > 0x1p50)
+      throw std::invalid_argument("The programs are too large to run together");
     wave_words = std::max(wave_words, packed / 4);
     for (int64_t i = 0; i < job.chunks; ++i)
       words += chunks.emplace_back(Chunk{job.program, &bound, i}).words();

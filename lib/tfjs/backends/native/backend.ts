@@ -99,11 +99,15 @@ export class NativeBackend extends PlainBackend<Pooled> implements DeviceBackend
       const own = columns[i] ?? 0;
       layouts.set(dataId, (layouts.get(dataId) ?? own) === own ? own : NaN);
     });
+    const copies: { dataId: object; columns: number; words: Words }[] = [];
     return inputs.map((input, i) => {
       const own = columns[i];
       if (!own) return this.words(input);
-      const alone = layouts.get(input.dataId) === own;
-      return alone ? this.pack(input, own) : packedCopy(this.readSync(input.dataId), own);
+      if (layouts.get(input.dataId) === own) return this.pack(input, own);
+      const made = copies.find((copy) => copy.dataId === input.dataId && copy.columns === own);
+      const words = made?.words ?? packedCopy(this.readSync(input.dataId), own);
+      if (!made) copies.push({ dataId: input.dataId, columns: own, words });
+      return words;
     });
   }
 

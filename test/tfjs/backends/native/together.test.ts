@@ -91,3 +91,13 @@ test('wrong arguments are errors', () => {
   expect(() => runTogether(...args.slice(0, -1))).toThrow(/more buffers/);
   expect(() => runTogether(...args, 'more')).toThrow(/load\(\)/);
 });
+
+test('a matrix that one length needs unpacked is copied once for all the others', () => {
+  const branching = (x) => (x.shape[1] === 1 ? loss(x).mul(up.sum()) : loss(x));
+  const open = piecewise(clippedGrad(branching, { variables, clipNorm: 1 })).open();
+  const calls = jest.spyOn(device(), 'runTogether');
+  for (const length of [1, 2, 3, 4]) open.add([randn([1, length, 4])]);
+  open.settle();
+  open.dispose();
+  expect(new Set(calls.mock.calls[0].filter(({ length }) => length === up.size)).size).toBe(2);
+});
