@@ -1,5 +1,5 @@
 // Runs one of our contestants on one workload, and writes the outcome to descriptor 3.
-import { writeSync } from 'node:fs';
+import { readFileSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { Suite } from './suite';
 
@@ -14,7 +14,9 @@ async function main(
   const contestant = suite?.contestants.find((candidate) => candidate.name === name);
   if (!contestant || !('run' in contestant)) throw new Error(`${suiteName} cannot run ${name}.`);
   const measurement = await contestant.run(JSON.parse(workload));
-  const peakBytes = process.resourceUsage().maxRSS * 1024;
+  // maxRSS would be at least the size of the process that started this one.
+  const peakBytes =
+    1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))![1]);
   writeSync(3, JSON.stringify({ peakBytes, ...measurement }));
 }
 

@@ -84,7 +84,7 @@ async function firstSteps(workload: TuningWorkload): Promise<Measurement> {
   const times = [performance.now()];
   const onStep = (): number => times.push(performance.now());
   await train(model.body, data, {
-    ...trainOptions(batchSize),
+    ...trainOptions(batchSize, batchSize),
     loss: model.headLoss,
     steps: 2,
     onStep,

@@ -28,7 +28,7 @@ async function run(rowsOf: (user: number) => number): Promise<Measurement> {
   });
   const times = [performance.now()];
   const onStep = (): number => times.push(performance.now());
-  await train(model, data, { ...trainOptions(BATCH_SIZE), steps: STEPS, onStep });
+  await train(model, data, { ...trainOptions(BATCH_SIZE, USERS), steps: STEPS, onStep });
   return { millis: times.slice(1).map((end, i) => end - times[i]), value: times[STEPS] - times[0] };
 }
 

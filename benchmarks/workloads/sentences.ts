@@ -56,6 +56,10 @@ export function sentencesEpoch(workload: TuningWorkload): Promise<Measurement> {
   const x = [values, values.map(() => 1)].map((column) => ({ values: column, offsets }));
   const [model, y] = [encoder(workload), tf.tensor1d(labels, 'int32')];
   const steps = Math.round(ids.length / workload.batchSize);
-  const options = { ...trainOptions(workload.batchSize), steps, maxLength: workload.tokens };
+  const options = {
+    ...trainOptions(workload.batchSize, ids.length),
+    steps,
+    maxLength: workload.tokens,
+  };
   return measure(() => train(model, { x, y }, options));
 }

@@ -24,8 +24,9 @@ const time = (step: () => void, { runs, warmups }: Timed): Promise<Measurement> 
   measure(() => tf.tidy(step), { warmups: warmups ?? Math.round(runs / 4), runs });
 
 /** The private step below, for train. */
-export function trainOptions(batchSize: number): TrainOptions {
+export function trainOptions(batchSize: number, datasetSize: number): TrainOptions {
   return {
+    datasetSize,
     loss: 'softmaxCrossEntropy',
     optimizer: sgd({ learningRate: LEARNING_RATE }),
     batchSize,

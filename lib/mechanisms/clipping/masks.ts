@@ -21,7 +21,11 @@ interface Place {
 /** By the record's number. */
 export type Masks = (record: number) => Place;
 
-export const paddedHeight = (rows: number): number => 2 ** Math.ceil(Math.log2(rows));
+/** Users are padded to a few heights, so that a few graphs serve them all: four to a doubling where they are tall. */
+export function paddedHeight(rows: number): number {
+  const power = 2 ** Math.ceil(Math.log2(rows));
+  return power <= MOST_SHARING_ROWS ? power : Math.ceil((8 * rows) / power) * (power / 8);
+}
 
 function placesOfUsers(key: Key, rowCounts: ArrayLike<number>): Place[] {
   const heights = Array.from(rowCounts, paddedHeight);

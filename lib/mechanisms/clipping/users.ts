@@ -44,7 +44,6 @@ export class UserClipping {
     step: Step,
   ): { parts: Part[]; places: Int32Array } {
     const starts = [0];
-    // Users are padded to a power of two, so that a few graphs serve them all.
     const byHeight = new Map<number, number[]>();
     const heavy: number[][] = [];
     for (let user = 0; user < rowCounts.length; user++) {
