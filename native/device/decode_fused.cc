@@ -13,17 +13,10 @@ bool SameShape(const View& a, const View& b) {
 
 Rowwise ReadRowwise(Reader& in) {
   using enum RowFunction;
-  Rowwise c{in.Choice(kCrossEntropyGrad),
-            in.ReadFlag(),
-            in.ReadFloat(),
-            in.Read(1),
-            in.Read(1),
-            0,
-            0,
-            0,
-            0};
+  Rowwise c{
+      in.Choice(kLastAlike), in.ReadFlag(), in.ReadFloat(), in.Read(1), in.Read(1), 0, 0, 0, 0};
   const int64_t size = Product({c.rows, c.width});
-  const bool labelled = c.function >= kCrossEntropy;
+  const bool labelled = c.function == kCrossEntropy || c.function == kCrossEntropyGrad;
   c.x = in.ReadSlot(size);
   if (labelled) c.labels = in.ReadSlot(c.rows);
   if (static_cast<int>(c.function) % 2 == 1) c.dy = in.ReadSlot(labelled ? c.rows : size);

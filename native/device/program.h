@@ -134,7 +134,7 @@ struct GramNorm {
 // clang-format off
 enum class RowFunction {
   kSoftmax, kSoftmaxGrad, kNormalize, kNormalizeGrad, kGelu, kGeluGrad, kCrossEntropy,
-  kCrossEntropyGrad,
+  kCrossEntropyGrad, kLastAlike,
 };
 // clang-format on
 

@@ -11,6 +11,9 @@ export interface DeviceAddon extends Device {
    * all add to, and then each program with its number of whole chunks and its other buffers.
    */
   runTogether(...totalsAndRuns: (Float64Array | ProgramHandle | number | Words)[]): void;
+  /** As `fill(0)` and `out.set`, on all threads. */
+  clearTotal(total: Float64Array): void;
+  roundTotal(total: Float64Array, out: Float32Array): void;
   /** Turns a row-major matrix into a packed one where it lies, or with 0 back. */
   repack(matrix: Float32Array, columns: number, pack: 0 | 1): void;
   bytesToCacheLine(array: Words): number;

@@ -131,6 +131,12 @@ export function attentionGrad(
   return fused('attentionGrad', [Number(causal), scale], inputs, [q.shape[0], size]);
 }
 
+/** For each of indices [records, positions], the last position that has the same one, as a float. */
+export function lastAlike(indices: Node): Node {
+  expect(indices.dtype === 'int32' && indices.shape.length === 2, 'rows of indices');
+  return fused('lastAlike', [], [indices], indices.shape);
+}
+
 /**
  * Σ weight × aᵀb over records, for a [records, positions, m] and b [records, positions, n], with
  * rows [records, count, n] added in at indices [records, count]. The sum over records is precise,

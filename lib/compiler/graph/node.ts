@@ -29,7 +29,7 @@ export type MapFunction =
 // prettier-ignore
 export const FUSED = [
   'softmax', 'softmaxGrad', 'normalize', 'normalizeGrad', 'gelu', 'geluGrad', 'crossEntropy',
-  'crossEntropyGrad', 'projectedLoss', 'attention', 'attentionGrad', 'weightedProduct',
+  'crossEntropyGrad', 'lastAlike', 'projectedLoss', 'attention', 'attentionGrad', 'weightedProduct',
 ] as const;
 
 export type FusedFunction = (typeof FUSED)[number];

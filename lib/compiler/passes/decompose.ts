@@ -153,6 +153,10 @@ const RULES: Record<FusedFunction, Rule> = {
   },
   crossEntropy: ([logits, labels]) => crossEntropy(logits, labels),
   crossEntropyGrad: ([logits, labels, dy]) => crossEntropyGrad(logits, labels, column(dy)),
+  lastAlike([indices]) {
+    const same = equal(column(indices), swapAxes(column(indices)));
+    return alongRows('max', where(same, cast(iota(indices.shape[1]), 'float32'), 0));
+  },
   projectedLoss: (inputs, [withGradient]) => projectedLoss(inputs, withGradient),
   attention(inputs, settings) {
     const { from, toQueries } = headsOf(inputs);

@@ -74,9 +74,15 @@ export function compiledChunkLimit(
   };
 }
 
-/** The size of the chunks for a batch of `count`. */
-export function chunkSizeFor(count: number, { most, heavy }: ChunkLimit, threads: number): number {
-  if (!heavy) return evenChunkSize(count, most, threads);
+/** The size of the chunks for a batch of `count`, or for one of the `parts` of a batch. */
+export function chunkSizeFor(
+  count: number,
+  { most, heavy }: ChunkLimit,
+  threads: number,
+  parts: boolean = false,
+): number {
+  // Each part has a graph of its own, and a count that varies widely, so compiling would never end.
+  if (!heavy) return evenChunkSize(count, most, threads, parts ? 2 : 5);
   if (count <= heavy.undivided) return evenChunkSize(count, heavy.undivided, 1);
   if (!heavy.largeSums) return evenChunkSize(count, most, threads);
   // Chunks run one after another, and each costs a pass over the sums beside its entries.
@@ -111,11 +117,16 @@ export function gatheredRowLimit(rowShapes: readonly Shape[]): number {
 }
 
 /**
- * A chunk size of at most `limit` that loads the threads evenly. It is rounded up to five significant
- * bits, so that batches of varying size share a few programs.
+ * A chunk size of at most `limit` that loads the threads evenly. It is rounded up to a few significant
+ * `bits`, so that batches of varying size share a few programs.
  */
-export function evenChunkSize(count: number, limit: number, threads: number): number {
+export function evenChunkSize(
+  count: number,
+  limit: number,
+  threads: number,
+  bits: number = 5,
+): number {
   const size = Math.ceil(count / (threads * Math.ceil(count / (threads * limit))));
-  const step = 2 ** Math.max(0, 27 - Math.clz32(size));
+  const step = 2 ** Math.max(0, 32 - bits - Math.clz32(size));
   return Math.min(limit, Math.ceil(size / step) * step);
 }

@@ -13,7 +13,7 @@ import {
   weightedSum,
   where,
 } from '../../compiler/graph/arithmetic';
-import { weightedProduct } from '../../compiler/graph/fused';
+import { lastAlike, weightedProduct } from '../../compiler/graph/fused';
 import { gather, scatter } from '../../compiler/graph/indexing';
 import { around, broadcast, fill, iota, reshape, swapAxes } from '../../compiler/graph/layout';
 import { sizeOf } from '../../compiler/graph/node';
@@ -106,19 +106,6 @@ function product(a: Node, b: Node, mayUseGram: boolean): ChunkPiece {
     sumOfSquares: (scales, weights) =>
       total(square(scaled(a, div(1, length))), square(scaled(b, mul(scales, length))), weights),
   };
-}
-
-/** For each of indices [records, positions], the last position that has the same one, as a float. */
-function lastAlike(indices: Node): Node {
-  const [records, positions] = indices.shape;
-  const same = equal(
-    reshape(indices, [records, positions, 1]),
-    reshape(indices, [records, 1, positions]),
-  );
-  return reshape(
-    reduce('max', where(same, cast(iota(positions), 'float32'), 0), [2]),
-    indices.shape,
-  );
 }
 
 /**

@@ -85,7 +85,7 @@ export class ChunkedFunction {
       const outputs = into.postpone(this.program(1, device, shared), [...shared, ...sliced], count);
       return outputs.map((result) => tf.engine().makeTensorFromTensorInfo(result));
     }
-    const size = this.sizeFor(count, device, shared);
+    const size = this.sizeFor(count, device, shared, into !== undefined);
     const program = this.program(size, device, shared);
     const inputs = [...shared, ...sliced];
     const results = into
@@ -128,8 +128,13 @@ export class ChunkedFunction {
     return this.limit as ChunkLimit;
   }
 
-  private sizeFor(count: number, device: Device, shared: readonly tf.Tensor[]): number {
-    return chunkSizeFor(count, this.limitFor(device, shared), device.threads);
+  private sizeFor(
+    count: number,
+    device: Device,
+    shared: readonly tf.Tensor[],
+    parts: boolean,
+  ): number {
+    return chunkSizeFor(count, this.limitFor(device, shared), device.threads, parts);
   }
 
   private program(size: number, device: Device, shared: readonly tf.Tensor[]): Program {

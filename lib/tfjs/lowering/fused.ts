@@ -7,7 +7,9 @@ import type { Rules } from './rule';
 export const FUSED_KERNEL = 'HushgradFused';
 
 type Settings = Normalization & Attending & { approximate: boolean; withGradient: boolean };
-export type FusedCall = { fn: Exclude<FusedFunction, 'weightedProduct'> } & Partial<Settings>;
+export type FusedCall = {
+  fn: Exclude<FusedFunction, 'weightedProduct' | 'lastAlike'>;
+} & Partial<Settings>;
 
 const NODES: Record<FusedCall['fn'], (inputs: readonly Node[], settings: Settings) => Node> = {
   softmax: ([x]) => graph.softmax(x),

@@ -71,6 +71,22 @@ void RunTogether(const Napi::CallbackInfo& info) {
   ExecuteTogether(jobs, totals);
 }
 
+void ClearTotal(const Napi::CallbackInfo& info) {
+  const std::span<double> total = glue::Elements<double>(info[0], "total");
+  ParallelFor(total.size(), 1, [total](int64_t begin, int64_t end) {
+    std::fill(total.data() + begin, total.data() + end, 0.0);
+  });
+}
+
+void RoundTotal(const Napi::CallbackInfo& info) {
+  const std::span<double> total = glue::Elements<double>(info[0], "total");
+  const std::span<float> out = glue::Elements<float>(info[1], "out");
+  if (out.size() != total.size()) throw std::invalid_argument("out must have the size of total");
+  ParallelFor(total.size(), 1, [=](int64_t begin, int64_t end) {
+    std::copy(total.data() + begin, total.data() + end, out.data() + begin);
+  });
+}
+
 void RepackMatrix(const Napi::CallbackInfo& info) {
   const int64_t columns = glue::Integer(info[1], "columns", 16, INT32_MAX);
   const bool pack = glue::Integer(info[2], "pack", 0, 1) == 1;
@@ -100,6 +116,8 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["load"] = Napi::Function::New(env, Load);
   exports["run"] = Napi::Function::New(env, RunProgram);
   exports["runTogether"] = Napi::Function::New(env, RunTogether);
+  exports["clearTotal"] = Napi::Function::New(env, ClearTotal);
+  exports["roundTotal"] = Napi::Function::New(env, RoundTotal);
   exports["repack"] = Napi::Function::New(env, RepackMatrix);
   exports["bytesToCacheLine"] = Napi::Function::New(env, BytesToCacheLine);
   exports["instructionSets"] = InstructionSets(env);

@@ -86,10 +86,15 @@ class Lane {
 };
 
 int LaneCount(const Program& program, int64_t chunks, int64_t lane_words) {
-  int64_t summed = 1;
-  for (const Slot& slot : program.slots) summed += slot.role == Role::kSum ? slot.size : 0;
-  // A lane must clear and merge its sums, which few small chunks of a large table do not repay.
-  const double repaid = 1 + 4.0 * program.arena_size * chunks / summed;
+  // A chunk touches only a few rows of a table's sum, but a lane must clear and merge all of its
+  // own.
+  int64_t tables = 1;
+  for (const Command& command : program.commands) {
+    const auto* rows = std::get_if<Indexed>(&command);
+    if (rows && program.slots[rows->out].role == Role::kSum)
+      tables += program.slots[rows->out].size;
+  }
+  const double repaid = 1 + static_cast<double>(program.arena_size) * chunks / (4 * tables);
   const int threads = FreeThreads();
   const auto most = static_cast<int>(std::min<double>(
       repaid, std::min<int64_t>({chunks, threads, 1 + threads * kSpareWords / (lane_words + 1)})));

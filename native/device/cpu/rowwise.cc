@@ -1,10 +1,12 @@
 // The fused operations that take one row at a time.
+#include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "device/cpu/kernels.h"
 #include "device/cpu/parallel.h"
 #include "device/cpu/rows.h"
+#include "device/cpu/scratch.h"
 
 namespace hushgrad::device::cpu {
 namespace {
@@ -90,6 +92,22 @@ void CrossEntropyGrad(int64_t width, const float* logits, int32_t label, float d
   out[label] = own;
 }
 
+// By a hash table of the positions that have been met, from the last on.
+void LastAlike(int64_t width, const float* indices, float* out) {
+  static thread_local Scratch scratch;
+  const int bits = std::bit_width(static_cast<uint64_t>(width)) + 1;
+  const int64_t size = int64_t{1} << bits;
+  int64_t* met = scratch.Reserve<int64_t>(size);
+  std::fill_n(met, size, -1);
+  for (int64_t i = width - 1; i >= 0; --i) {
+    const auto index = Load<uint32_t>(indices + i);
+    auto at = static_cast<int64_t>(index * uint64_t{0x9e3779b97f4a7c15} >> (64 - bits));
+    while (met[at] >= 0 && Load<uint32_t>(indices + met[at]) != index) at = (at + 1) & (size - 1);
+    if (met[at] < 0) met[at] = i;
+    out[i] = static_cast<float>(met[at]);
+  }
+}
+
 void RunRow(const Rowwise& c, const Frame& frame, int64_t row) {
   using enum RowFunction;
   const int64_t width = c.width, start = row * width;
@@ -113,6 +131,8 @@ void RunRow(const Rowwise& c, const Frame& frame, int64_t row) {
     case kCrossEntropy:
       frame[c.out][row] = CrossEntropy(width, x, label());
       return;
+    case kLastAlike:
+      return LastAlike(width, x, out());
     case kCrossEntropyGrad:
       return CrossEntropyGrad(width, x, label(), frame[c.dy][row], out());
   }

@@ -66,6 +66,7 @@ test('wrong arguments are errors', () => {
   const { load, run } = device();
   expect(() => load(code.subarray(0, -1), constants)).toThrow(/ends early/);
   expect(() => load([1], constants)).toThrow(/typed array/);
+  expect(() => device().roundTotal(new Float64Array(3), new Float32Array(2))).toThrow(/size/);
   expect(() => run({}, chunks, ...buffers)).toThrow(/load\(\)/);
   expect(() => run(handle, 2 ** 32 + chunks, ...buffers)).toThrow(/chunks/);
   expect(() => run(handle, chunks + 1, ...buffers)).toThrow(/size of its slot/);

@@ -70,6 +70,7 @@ export const OPERATIONS: Record<FusedFunction, (make) => Node> = {
       m.labels([count], classes),
       m.floats([count]),
     ),
+  lastAlike: (m) => fused.lastAlike(m.labels(rows(m), m.size(3, 100, 2 ** 20))),
   projectedLoss(m) {
     const [count, classes, width] = [m.size(1, 13), m.size(2, 257, 531), m.size(3, 48, 272)];
     const [hidden, table] = [m.floats([count, width]), m.floats([classes, width], 0.5)];

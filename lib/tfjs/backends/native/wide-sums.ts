@@ -31,7 +31,8 @@ export class WideSums {
     for (const { shape } of specs.slice(this.sums.length)) {
       const size = sizeOf(shape);
       const [{ dataId }, words] = this.backend.allocate({ shape: [size, 2], dtype: 'float32' });
-      const values = new Float64Array(words.buffer, words.byteOffset, size).fill(0);
+      const values = new Float64Array(words.buffer, words.byteOffset, size);
+      device().clearTotal(values);
       this.sums.push({ shape, values, dataId });
     }
     return this.sums.map(({ values }) => values);
@@ -96,7 +97,9 @@ export class WideSums {
   /** New tensors. */
   results(): tf.Tensor[] {
     this.settle();
-    return this.sums.map(({ shape, values }) => filledTensor(shape, (out) => out.set(values)));
+    return this.sums.map(({ shape, values }) =>
+      filledTensor(shape, (out) => device().roundTotal(values, out)),
+    );
   }
 
   private forget(): void {

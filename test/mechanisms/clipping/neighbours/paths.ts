@@ -22,7 +22,7 @@ function marksOf({ shared, sliced, stacked, summed }, variables): Partial<Record
     Gram: has('gramNorm'),
     table: has('scatter'),
     tied: fused.some(({ fn, inputs }) => fn === 'weightedProduct' && inputs.length > 3),
-    fused: fused.some(({ fn }) => fn !== 'weightedProduct'),
+    fused: fused.some(({ fn }) => fn.startsWith('attention')),
     'several rows': sliced.at(-1).shape[0] > stacked[0].shape[0],
     // A heavy user's total is given, so its graph shares only the bounds.
     'heavy user': shared.length === 1,
