@@ -2,6 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { bucketEdges } from '../../lib/training/data/buckets';
 import { TracedLoss } from '../../lib/mechanisms/clipping/traced-loss';
+import { activeDeviceBackend } from '../../lib/tfjs/backends';
 import { expectClose } from './closeness';
 import {
   VOCABULARY,
@@ -422,7 +423,10 @@ describe.each([
     });
     await fc.assert(
       fc.asyncProperty(company, fc.nat(), async (lengths, place) => {
-        expect(await among(lengths, place)).toEqual(alone);
+        const sum = await among(lengths, place);
+        // TensorFlow's own kernels do not promise the bits.
+        if (activeDeviceBackend()) expect(sum).toEqual(alone);
+        else expectClose(sum, alone, 5);
       }),
       { seed: 4, numRuns: 3, endOnFailure: true },
     );
