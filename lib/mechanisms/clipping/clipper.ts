@@ -8,7 +8,8 @@ import type { Key } from '../../base/random';
 import type { Pausing } from '../../base/turns';
 import { checkBatch } from '../../tfjs/batch-arguments';
 import type { BoundedSum, Clipped } from './clipped';
-import type { Layout, ScaleRule } from './graph';
+import { byExample } from './graph';
+import type { ScaleRule } from './graph';
 import { masksOf } from './masks';
 import type { Masks } from './masks';
 import type { ClipSettings } from './options';
@@ -89,8 +90,6 @@ export function piecewise(clipper: Clipper): Piecewise {
 
 const exampleOf = (args: readonly tf.Tensor[]): Spec[] =>
   args.map(({ shape, dtype }) => ({ shape: shape.slice(1), dtype }));
-
-const byExample = (views: number): Layout => ({ rowsPerRecord: views, views, ragged: false });
 
 export function makeClipper(
   loss: Loss,

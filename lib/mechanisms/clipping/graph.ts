@@ -48,6 +48,13 @@ export interface Layout {
   readonly ragged: boolean;
 }
 
+/** Each record is one row, with its views. */
+export const byExample = (views: number): Layout => ({
+  rowsPerRecord: views,
+  views,
+  ragged: false,
+});
+
 /** Adds in a tree, so that rounding grows with the logarithm of the number of variables. */
 function total(terms: readonly Node[]): Node {
   const half = terms.length >> 1;

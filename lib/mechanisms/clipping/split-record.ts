@@ -3,13 +3,12 @@ import * as tf from '@tensorflow/tfjs';
 import { fill } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import type { Shape } from '../../compiler/graph/node';
+import { byExample } from './graph';
 import type { Clipping } from './graph';
 import type { Masks } from './masks';
 import { RunningTotals } from './totals';
 import type { Part } from './totals';
 import { TracedLoss } from './traced-loss';
-
-const SINGLE_ROWS = { rowsPerRecord: 1, views: 1, ragged: false };
 
 /** The rule that adds gradients as they are. */
 export function withoutClipping(clipping: Clipping): Clipping {
@@ -43,7 +42,7 @@ export class SplitRecords {
     views: number,
     bounds: tf.Tensor,
   ): Part {
-    const byRow = { rowsPerRecord: views, views, ragged: false };
+    const byRow = byExample(views);
     return (into) => {
       const sums = new RunningTotals();
       try {
@@ -57,7 +56,7 @@ export class SplitRecords {
         const { losses, summed } = sums.finish();
         // A row that was left out has a loss of NaN, which now leaves the whole record out.
         const total = [tf.sum(losses), ...summed.slice(0, this.shapes.length)];
-        return this.ofTotal.parts(SINGLE_ROWS, 1, total, undefined, {
+        return this.ofTotal.parts(byExample(1), 1, total, undefined, {
           bounds,
           masks: fragments[0].masks,
         })[0](into);

@@ -2,6 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import type { WideSums } from '../../tfjs/backends/native/wide-sums';
+import { byExample } from './graph';
 import { byRow, paddedHeight } from './masks';
 import type { SplitRecords } from './split-record';
 import { joinTotals } from './totals';
@@ -77,9 +78,7 @@ export class UserClipping {
 
   /** Any other user is summed in chunks first, so that none can exhaust memory. That is slow. */
   private takesAtOnce(rows: number): boolean {
-    const { views } = this;
-    const single = { rowsPerRecord: views, views, ragged: false };
-    return rows <= ROWS_A_RECORD || 4 * rows <= this.traced.roomFor(single);
+    return rows <= ROWS_A_RECORD || 4 * rows <= this.traced.roomFor(byExample(this.views));
   }
 
   private paddedParts(
