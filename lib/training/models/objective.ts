@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError } from '../../base/errors';
+import { ConfigurationError, checkNumber, describe } from '../../base/errors';
 import { type RowFunction, compileRows } from '../../tfjs/mapped';
 import type { Layout } from '../data/table';
 import { type Criterion, type Loss, covers, toCriterion } from './losses';
@@ -28,10 +28,26 @@ function within(real: tf.Tensor, mask?: tf.Tensor): tf.Tensor {
   return widened(real).mul(widened(mask));
 }
 
-/** A model joined to its losses, one for each output, which are summed. */
+function checkLossWeights(weights: unknown): number[] {
+  if (!Array.isArray(weights)) {
+    throw new ConfigurationError(
+      `lossWeights must be a list with a number for each output, got ${describe(weights)}.`,
+    );
+  }
+  const checked = Array.from(weights, (weight, output) =>
+    checkNumber(`lossWeights[${output}]`, weight, { min: 0, max: 3e38 }),
+  );
+  if (checked.some((weight) => Math.fround(weight) > 0)) return checked;
+  throw new ConfigurationError(
+    `lossWeights is ${describe(weights)}, so the run would learn nothing. Give an output a weight above 0.`,
+  );
+}
+
+/** A model joined to its losses, one for each output, which are weighted and summed. */
 export class Objective {
   /** Whether any loss is a function of the user's. */
   readonly hasOwnLoss: boolean;
+  readonly lossWeights?: readonly number[];
   private readonly criteria: Criterion[];
   private readonly shared: boolean;
   private readonly compiled = new WeakMap<Layout, RowFunction>();
@@ -39,7 +55,9 @@ export class Objective {
   constructor(
     private readonly model: TrainableModel,
     loss: Loss | readonly Loss[],
+    lossWeights?: readonly number[],
   ) {
+    if (lossWeights !== undefined) this.lossWeights = checkLossWeights(lossWeights);
     this.hasOwnLoss = [loss].flat().some((each) => typeof each === 'function');
     this.shared = !Array.isArray(loss);
     this.criteria = [loss].flat().map(toCriterion);
@@ -48,8 +66,7 @@ export class Objective {
 
   /** The training loss of one example, whose columns each have a leading axis of 1. */
   exampleLoss(layout: Layout, columns: tf.Tensor[]): tf.Scalar {
-    const terms = this.terms(layout, columns, true);
-    return total(terms.map(({ criterion, operands }) => criterion.loss(...operands))).reshape([]);
+    return this.lossOf(this.terms(layout, columns, true)).reshape([]);
   }
 
   /** Scores a batch in inference mode. */
@@ -59,7 +76,7 @@ export class Objective {
       ({ criterion, operands }) => criterion.accuracy?.(...operands) ?? [],
     );
     return {
-      loss: total(terms.map(({ criterion, operands }) => criterion.loss(...operands))),
+      loss: this.lossOf(terms),
       accuracy: hits.length > 0 ? total(hits).div(hits.length) : undefined,
     };
   }
@@ -78,7 +95,25 @@ export class Objective {
     return { loss, accuracy };
   }
 
+  /** An output of weight 0 is left out, since a product with 0 would keep its NaN. */
+  private lossOf(terms: Term[]): tf.Tensor {
+    return total(
+      terms.flatMap(({ criterion, operands }, output) => {
+        const weight = this.lossWeights?.[output] ?? 1;
+        if (weight === 0) return [];
+        const loss = criterion.loss(...operands);
+        return weight === 1 ? loss : loss.mul(weight);
+      }),
+    );
+  }
+
   private checkCount(outputs: number): void {
+    if (this.lossWeights && this.lossWeights.length !== outputs) {
+      throw new ConfigurationError(
+        `lossWeights lists ${this.lossWeights.length} weight(s), but the model has ${outputs} ` +
+          'output(s). To weigh classes, use classWeight.',
+      );
+    }
     if (!this.shared && this.criteria.length !== outputs) {
       throw new ConfigurationError(
         `loss lists ${this.criteria.length} losses, but the model has ${outputs} output(s).`,
