@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { ConfigurationError, describe } from '../base/errors';
-import { isNumeric } from '../compiler/graph/node';
+import { ConfigurationError, checkChoice, describe } from '../base/errors';
+import { type Spec, isNumeric } from '../compiler/graph/node';
 
 /** Checks that `args` are tensors with a common leading axis, and returns its length. */
 export function checkBatch(owner: string, args: readonly unknown[]): number {
@@ -26,4 +26,29 @@ export function checkBatch(owner: string, args: readonly unknown[]): number {
       `Arguments 0 and ${odd} of ${owner} differ in the length of their first axis.`,
     );
   return lengths[0];
+}
+
+/** Checks the shapes and types that stand for one example's arguments. */
+export function checkExample(owner: string, example: readonly unknown[]): Spec[] {
+  const form = "{ shape, dtype }, such as { shape: [28, 28], dtype: 'float32' }";
+  if (example.length === 0)
+    throw new ConfigurationError(`${owner} needs, for each argument of the loss, its ${form}.`);
+  return example.map((spec, i) => {
+    if (typeof spec !== 'object' || !spec || Array.isArray(spec))
+      throw new ConfigurationError(
+        `Argument ${i} of ${owner} must be ${form}, got ${describe(spec)}.`,
+      );
+    const { shape, dtype } = spec as Partial<Spec>;
+    if (
+      !Array.isArray(shape) ||
+      !Array.from(shape).every((size) => Number.isSafeInteger(size) && size > 0)
+    ) {
+      throw new ConfigurationError(
+        `The shape in argument ${i} of ${owner} must list the sizes of one example, each at least 1 ` +
+          `and without the batch axis, got ${describe(shape)}. One number has the shape [].`,
+      );
+    }
+    const name = `The dtype in argument ${i} of ${owner}`;
+    return { shape, dtype: checkChoice(name, dtype, ['float32', 'int32', 'bool']) };
+  });
 }

@@ -16,9 +16,10 @@ import { Adam } from '../mechanisms/optimizers/adam';
 import { type Key, checkKey } from '../base/random';
 import { type AuditOptions, checkAudit } from './audit';
 import { type DataSource, checkDataKind } from './data/dataset';
-import type { Table } from './data/table';
+import type { WeightedTable } from './data/table';
 import type { UserIds } from './data/users';
 import type { Loss } from './models/losses';
+import type { WeightOptions } from './models/weighting';
 import { type RunLength, checkDatasetSize, checkLength } from '../privacy/planning/request';
 import { type DistributedOptions, checkDistributed } from './ranks/options';
 import { type Validation, type ValidationResult, checkValidation } from './validation';
@@ -26,7 +27,7 @@ import { type CheckedPrivacy, type Privacy, checkPrivacy, requireClipNorm } from
 import type { SeriesOptions } from './plan/series';
 
 /** With `userIds`, the unit of privacy is the user, and sizes count users. */
-export type TrainingData = (Table | DataSource) & { userIds?: UserIds };
+export type TrainingData = (WeightedTable | DataSource) & { userIds?: UserIds };
 
 /** What `onStep` is told. */
 export interface StepEvent {
@@ -49,7 +50,7 @@ export interface CheckpointOptions {
   everySteps?: number;
 }
 
-export interface TrainOptions extends RunLength {
+export interface TrainOptions extends RunLength, WeightOptions {
   /** One loss, or one for each output. The losses of several outputs are summed. */
   loss: Loss | readonly Loss[];
   /** Any TensorFlow.js optimizer, or hushgrad's `sgd`, `adam` or `adamW`. */
@@ -110,6 +111,8 @@ const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'views',
   'maxLength',
   'maxRowsPerUser',
+  'classWeight',
+  'maxSampleWeight',
   'weightAverage',
   'validation',
   'checkpoint',
@@ -139,7 +142,7 @@ function checkCheckpointOptions(checkpoint: CheckpointOptions): void {
 /** Checks all that can be checked without the model or a look at the data. */
 export function checkTrainOptions(data: TrainingData, options: TrainOptions): CheckedPrivacy {
   checkOptions('train', options, TRAIN_OPTIONS);
-  checkDataKind('data', data, ['userIds']);
+  checkDataKind('data', data, ['userIds', 'sampleWeight']);
   const { datasetSize, weightAverage, validation, checkpoint, key, signal, onStep } = options;
   const { batchSize } = checkLength(options);
   const optimizer = checkOptimizer(options.optimizer);

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Clipper } from '../mechanisms/clipping';
+import type { Clipper, WeightedLoss } from '../mechanisms/clipping';
 import type { Clipped } from '../mechanisms/clipping/clipped';
 import type { NoiseState } from '../mechanisms/noise';
 import {
@@ -22,12 +22,13 @@ import { type Batch, type BatchClipping, type SetUp, batchClipping } from './bat
 import type { AnyDataset } from './data/dataset';
 import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
+import { type WeightOptions, checkWeightColumn, weightedLoss } from './models/weighting';
 import type { Plan } from './plan/plan';
 import { Update } from './update';
 import type { DrawOptions } from '../tfjs/backends';
 
 /** What shapes a step, beside the plan and the optimizer. */
-export interface StepSettings extends DrawOptions {
+export interface StepSettings extends DrawOptions, WeightOptions {
   readonly views?: number;
   readonly weightAverage?: { decay?: number };
   readonly unsafeStatistics?: boolean;
@@ -77,14 +78,16 @@ export class PrivateStep {
       settings.weightAverage && weightAverage({ ...settings.weightAverage, variables });
   }
 
-  private loss(example: tf.Tensor[]): tf.Scalar {
+  private loss(example: tf.Tensor[]): tf.Tensor | WeightedLoss {
     const { dataset } = this;
-    const loss = this.objective.exampleLoss(dataset, example);
-    return dataset.ragged && dataset.views > 1 ? tf.div(loss, dataset.views) : loss;
+    const { loss, weight } = weightedLoss(this.objective, this.settings, dataset, example);
+    const shared = dataset.ragged && dataset.views > 1 ? tf.div(loss, dataset.views) : loss;
+    return weight ? { loss: shared, weight } : shared;
   }
 
   /** Tries each part of a step that reads no data, so that whatever must fail does so for free. */
   async prepare(dataset: AnyDataset, setUp: SetUp): Promise<void> {
+    checkWeightColumn(this.settings, dataset);
     this.dataset = dataset;
     this.batches = batchClipping(dataset, {
       clipper: this.clip,

@@ -6,7 +6,7 @@ import type { Spec } from '../../compiler/graph/node';
 import { indexKey, purposeKey } from '../../base/random';
 import type { Key } from '../../base/random';
 import type { Pausing } from '../../base/turns';
-import { checkBatch } from '../../tfjs/batch-arguments';
+import { checkBatch, checkExample } from '../../tfjs/batch-arguments';
 import type { BoundedSum, Clipped } from './clipped';
 import { byExample } from './graph';
 import type { ScaleRule } from './graph';
@@ -242,7 +242,7 @@ export function makeClipper(
         clip(rows, checkRowCounts(rowCounts, checkBatch('byUser', rows))),
       prepare(...example: Spec[]): void {
         checkAddsInFloat32();
-        traces.get(example);
+        traces.get(checkExample('prepare', example));
       },
       state: () => ({ step, bounds: [...bounds] }),
       restore(state: ClipperState): void {

@@ -9,7 +9,6 @@ import {
   map,
   mul,
   not,
-  reduce,
   sub,
   weightedSum,
   where,
@@ -27,12 +26,14 @@ import { drawNodes } from '../../tfjs/tracing/draws';
 import type { Trace } from '../../tfjs/tracing/trace';
 import { chunkPiece } from './pieces';
 import { CLIP_MARGIN, LEAST_WEIGHT } from './rounding';
+import { type Rows, byRecord, clamped, isSound, only, weighRecords } from './rows';
 
 /** What a gradient of a given norm is multiplied by. The result must have norm at most `bound`. */
 export type ScaleRule = (norms: Node, bound: Node) => Node;
 
 export interface Clipping {
-  readonly scale: ScaleRule;
+  /** Without one, gradients are added as they are, and a record's weight is given in place of its norm. */
+  readonly scale?: ScaleRule;
   /** The group of each variable, numbered from 0. */
   readonly groupOf: readonly number[];
   readonly normalizeBy: number;
@@ -44,7 +45,7 @@ export interface Layout {
   readonly rowsPerRecord: number;
   /** A record's gradient is the sum of its rows' over this. */
   readonly views: number;
-  /** Whether a record may have rows that are only padding. */
+  /** Whether a record may lack some rows: those that are padding, not finite, or of weight 0. */
   readonly ragged: boolean;
 }
 
@@ -62,7 +63,7 @@ function total(terms: readonly Node[]): Node {
 }
 
 /**
- * `trace` gives one row's loss and then its gradients.
+ * `trace` gives one row's loss, then its gradients, and then its weight if rows have any.
  *
  * - shared: the trace's captured tensors, and the bound of each group.
  * - sliced: the trace's arguments and draws, and 1 for each row that is not padding.
@@ -80,6 +81,7 @@ export function clippingGraph(
   const compiled = device !== undefined;
   const { groupOf, normalizeBy, secondMoments } = clipping;
   const [loss, ...gradients] = trace.outputs;
+  const weight = gradients.splice(groupOf.length).map(clamped);
   const factored = gradients.map((gradient) => factor([gradient]));
   const inRange = indicesInRange(inOrder(trace.outputs));
   const rowLoss = inRange ? where(inRange, loss, NaN) : loss;
@@ -89,32 +91,27 @@ export function clippingGraph(
   const args = trace.arguments.map((node) => batchedInput(node, rows));
   const draws = drawNodes(trace, rows, device);
   const perRow = [...trace.arguments, ...trace.draws.keys()];
-  const batched = batch([rowLoss, ...parts], perRow, rows, [...args, ...draws.values]);
+  const batched = batch([rowLoss, ...weight, ...parts], perRow, rows, [...args, ...draws.values]);
   // The bound is on the gradient as computed, so only what follows from here must round as we state.
   const computed = compiled ? batched.outputs : batched.outputs.map(input);
   const mask = input({ shape: [rows], dtype: 'float32' });
-  const real = less(0, mask);
-  const unpadded = (x: Node): Node =>
-    where(
-      reshape(
-        real,
-        x.shape.map((_, axis) => (axis === 0 ? rows : 1)),
-      ),
-      x,
-      0,
-    );
-  const [rowLosses, ...rowParts] = ragged ? computed.map(unpadded) : computed;
-  const byRecord = (fn: 'sum' | 'max', x: Node): Node =>
-    reshape(reduce(fn, reshape(x, [records, rowsPerRecord]), [1]), [records]);
+  const rowParts = computed.slice(1 + weight.length);
+  const given: Rows = {
+    losses: computed[0],
+    weights: weight.length > 0 ? computed[1] : undefined,
+    pieces: factored.flatMap(({ pieces }) =>
+      pieces.map(({ kind, parts }) => ({ kind, parts: rowParts.splice(0, parts.length) })),
+    ),
+  };
+  let real = less(0, mask);
+  if (ragged && rowsPerRecord > 1) real = and(real, isSound(given));
+  if (ragged && given.weights) real = and(real, less(0, given.weights));
+  const kept = weighRecords(ragged ? only(real, given) : given, records);
 
+  const keptParts = kept.pieces.map(({ parts }) => parts);
   const pieces = factored.map((variable) =>
     variable.pieces.map((piece) =>
-      chunkPiece(
-        piece,
-        rowParts.splice(0, piece.parts.length),
-        records,
-        compiled && !secondMoments,
-      ),
+      chunkPiece(piece, keptParts.shift()!, records, compiled && !secondMoments),
     ),
   );
   const bounds = input({ shape: [Math.max(...groupOf) + 1], dtype: 'float32' });
@@ -127,14 +124,16 @@ export function clippingGraph(
     ),
   );
   const normOf = (squared: Node): Node => div(map('sqrt', squared), views);
-  const losses = div(byRecord('sum', rowLosses), views);
+  const losses = div(byRecord('sum', kept.losses, records), views);
   const norms = normOf(total(squaredNorms));
   // NaN or infinity anywhere in a record reaches its norm. Such a record is left out of every group.
-  const counted = and(byRecord('max', real), and(isFinite(losses), isFinite(norms)));
+  const counted = and(byRecord('max', real, records), and(isFinite(losses), isFinite(norms)));
 
   const groups = squaredNorms.map((squared, group) => {
     const bound = sliceAxis(bounds, 0, group, 1);
-    const scales = div(clipping.scale(normOf(squared), mul(bound, CLIP_MARGIN)), views);
+    const scale = clipping.scale?.(normOf(squared), mul(bound, CLIP_MARGIN)) ?? fill(1, [records]);
+    // A weight is at most 1, so the product rounds to at most the scale.
+    const scales = div(kept.weights ? mul(scale, kept.weights) : scale, views);
     const weights = div(scales, normalizeBy);
     return {
       scales,
@@ -162,7 +161,10 @@ export function clippingGraph(
   return {
     shared: [...trace.captured.keys(), bounds],
     sliced: [...args, ...draws.inputs, mask],
-    stacked: [where(counted, losses, NaN), norms],
+    stacked: [
+      where(counted, losses, NaN),
+      clipping.scale ? norms : where(counted, kept.weights ?? fill(1, [records]), 0),
+    ],
     summed: [...sums, ...squares, excess],
     relayed: compiled ? undefined : new Map(computed.map((node, i) => [node, batched.outputs[i]])),
   };

@@ -5,4 +5,4 @@ export type { Clipper, ClipperState } from './clipper';
 export { autoClippedGrad, clippedGrad } from './fixed';
 export type { AutoClipOptions } from './fixed';
 export type { ClipNorm, ClipOptions } from './options';
-export type { Loss } from './traced-loss';
+export type { Loss, WeightedLoss } from './traced-loss';

@@ -1,6 +1,5 @@
 /** Clipping the total of one record that cannot be one chunk: its rows are many, or differ in shape. */
 import * as tf from '@tensorflow/tfjs';
-import { fill } from '../../compiler/graph/layout';
 import { input } from '../../compiler/graph/node';
 import type { Shape } from '../../compiler/graph/node';
 import { byExample } from './graph';
@@ -14,7 +13,7 @@ import { TracedLoss } from './traced-loss';
 export function withoutClipping(clipping: Clipping): Clipping {
   return {
     ...clipping,
-    scale: ({ shape }) => fill(1, shape),
+    scale: undefined,
     normalizeBy: 1,
     secondMoments: false,
   };
@@ -29,7 +28,7 @@ export class SplitRecords {
     private readonly shapes: readonly Shape[],
     private readonly unclippedFor: (rows: readonly tf.Tensor[]) => TracedLoss,
   ) {
-    const given = [[], ...shapes].map((shape) => input({ shape, dtype: 'float32' }));
+    const given = [[], ...shapes, []].map((shape) => input({ shape, dtype: 'float32' }));
     this.ofTotal = new TracedLoss(
       { arguments: given, outputs: given, draws: new Map(), captured: new Map() },
       clipping,
@@ -53,9 +52,14 @@ export class SplitRecords {
           });
           for (const part of parts) sums.add(part);
         }
-        const { losses, summed } = sums.finish();
-        // A row that was left out has a loss of NaN, which now leaves the whole record out.
-        const total = [tf.sum(losses), ...summed.slice(0, this.shapes.length)];
+        const { losses, norms: weights, summed } = sums.finish();
+        // As in `weighRecords`. Where no row counts, 0 / 0 leaves the record out.
+        const most = tf.max(weights);
+        const total = [
+          tf.sum(tf.where(tf.greater(weights, 0), losses, 0)),
+          ...summed.slice(0, this.shapes.length).map((sum) => tf.div(sum, most)),
+          most,
+        ];
         return this.ofTotal.parts(byExample(1), 1, total, undefined, {
           bounds,
           masks: fragments[0].masks,

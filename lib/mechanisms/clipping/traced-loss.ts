@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { filledTensor } from '../../tfjs/backends';
-import { UnsupportedModelError, describe } from '../../base/errors';
+import { UnsupportedModelError, checkOptions, describe } from '../../base/errors';
 import { sizeOf } from '../../compiler/graph/node';
 import type { Spec } from '../../compiler/graph/node';
 import { atOnce } from '../../base/turns';
@@ -17,20 +17,37 @@ import { PAGE_VALUES, locate } from './masks';
 import type { Masks } from './masks';
 import type { Part } from './totals';
 
+/** A loss with a weight, which clipping would undo were it inside the loss. */
+export interface WeightedLoss {
+  /** One number, whose gradient is clipped. */
+  readonly loss: tf.Tensor;
+  /** One number, by which the clipped gradient is multiplied. It is held within [0, 1], and NaN is 0. */
+  readonly weight: tf.Tensor;
+}
+
 /** A scalar from one example, which has a leading axis of 1. As a method type, it admits Tensor2D and the like. */
-export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
+export type Loss = { loss(...example: tf.Tensor[]): tf.Tensor | WeightedLoss }['loss'];
 
 /** As many rows as any one record may bring to a chunk. */
 export const ROWS_A_RECORD = 32;
 
-function checkScalar(value: unknown): tf.Tensor {
+function checkScalar(value: unknown, name: string): tf.Tensor {
   if (value instanceof tf.Tensor && value.size === 1 && value.dtype === 'float32')
     return tf.reshape(value, []);
   const given =
     value instanceof tf.Tensor ? `${value.dtype}[${value.shape.join(', ')}]` : describe(value);
   throw new UnsupportedModelError(
-    `The loss must return one float32 number for its one example, got ${given}. Reduce it with tf.mean or tf.sum.`,
+    `${name} must return one float32 number for its one example, got ${given}. Reduce it with tf.mean or tf.sum.`,
   );
+}
+
+/** The loss, and then the weight if there is one. */
+function checkResult(result: unknown): tf.Tensor[] {
+  if (typeof result !== 'object' || !result || !('weight' in result))
+    return [checkScalar(result, 'The loss')];
+  checkOptions('a loss with a weight', result, ['loss', 'weight']);
+  const { loss, weight } = result as WeightedLoss;
+  return [checkScalar(loss, 'The loss'), checkScalar(weight, 'As its weight, the loss')];
 }
 
 /** An operation may skip the gradient of a frozen weight, and one of these may have been frozen since. */
@@ -44,7 +61,7 @@ function asTrained<T>(variables: readonly tf.Variable[], run: () => T): T {
   }
 }
 
-/** Traces a loss and its gradients for one row of the given shapes. */
+/** Traces a loss, its gradients and any weight, for one row of the given shapes. */
 export function traceLossInPasses(
   loss: Loss,
   variables: readonly tf.Variable[],
@@ -52,19 +69,26 @@ export function traceLossInPasses(
 ): Pausing<Trace> {
   return traceInPasses(
     (row) => {
-      const { value, grads } = gradients(
-        () => checkScalar(asTrained(variables, () => loss(...row))),
-        variables,
-      );
-      if (grads.every((grad) => !grad)) {
-        throw new UnsupportedModelError(
-          'The loss does not depend on any of the variables that were given.',
-        );
+      let weight: tf.Tensor | undefined;
+      try {
+        const { value, grads } = gradients(() => {
+          const [own, given] = checkResult(asTrained(variables, () => loss(...row)));
+          weight = given && tf.keep(given);
+          return own;
+        }, variables);
+        if (grads.every((grad) => !grad)) {
+          throw new UnsupportedModelError(
+            'The loss does not depend on any of the variables that were given.',
+          );
+        }
+        return [
+          value,
+          ...grads.map((grad, i) => tf.cast(grad ?? tf.zerosLike(variables[i]), 'float32')),
+          ...(weight ? [weight.clone()] : []),
+        ];
+      } finally {
+        weight?.dispose();
       }
-      return [
-        value,
-        ...grads.map((grad, i) => tf.cast(grad ?? tf.zerosLike(variables[i]), 'float32')),
-      ];
     },
     rowSpecs.map(({ shape, dtype }) => ({ shape: [1, ...shape], dtype })),
     variables,

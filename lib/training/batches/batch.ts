@@ -1,5 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
-import type { Clipped, Clipper } from '../../mechanisms/clipping';
+import type { Clipped, Clipper, Loss } from '../../mechanisms/clipping';
 import type { Ranks } from '../ranks/ranks';
 
 /** The rows of some records. Record i has the next `rowCounts[i]`, by default one. */
@@ -12,7 +12,7 @@ export interface Batch {
 export interface Subject {
   readonly clipper: Clipper;
   /** Of one view of one row. With ragged rows it must have been divided by the number of views. */
-  readonly loss: (...example: tf.Tensor[]) => tf.Tensor;
+  readonly loss: Loss;
   readonly variables: readonly tf.Variable[];
   /** Present if the clipper takes views. */
   readonly views?: number;

@@ -20,6 +20,8 @@ const AS_GIVEN = [
   'maxLength',
   'maxRowsPerUser',
   'weightAverage',
+  'classWeight',
+  'maxSampleWeight',
 ] as const;
 
 type StoredOptions = { optimizer: tf.Optimizer } & {

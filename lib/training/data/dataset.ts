@@ -14,7 +14,14 @@ import {
   stack,
 } from './examples';
 import { isLists } from './lists';
-import { type Layout, type Signature, type Table, type TableReader, readTable } from './table';
+import {
+  type Layout,
+  type Signature,
+  type Table,
+  type TableReader,
+  type WeightedTable,
+  readTable,
+} from './table';
 import { checkUserIdsSpelling } from './user-ids-spelling';
 
 /** Data that is fetched some rows at a time, such as data larger than memory. */
@@ -22,7 +29,7 @@ export interface DataSource {
   /** The number of rows. */
   readonly length: number;
   /** The rows at `indices`, in that order. Tensors in the result are disposed after use. */
-  get(indices: Int32Array): Table | Promise<Table>;
+  get(indices: Int32Array): WeightedTable | Promise<WeightedTable>;
   /** Identifies the contents for checkpoints, which otherwise read and hash every row. */
   readonly fingerprint?: string;
 }
@@ -39,7 +46,7 @@ interface Rows {
 /** Rows of one shape by index, whatever form they were given in. */
 export interface Dataset extends Layout, Rows {
   readonly ragged?: false;
-  /** One for each column: the inputs, the targets, then the mask if there is one. */
+  /** One for each column: the inputs, the targets, then any mask and any weights. */
   readonly specs: readonly RowSpec[];
   /** New tensors, one for each column. */
   read(indices: Int32Array): tf.Tensor[] | Promise<tf.Tensor[]>;
@@ -130,16 +137,17 @@ function formOf(
   table: TableReader,
   signature: Signature,
 ): Form & Pick<Rows, 'rowsPerPiece'> {
-  const { inputs, targets } = table;
+  const { inputs, targets, weight } = table;
   const specs = specsOf(table);
   const fitting = (row: readonly RowSpec[]): number =>
     gatheredRowLimit(row.map(({ shape }) => shape));
   if (!specs.some(({ ragged }) => ragged))
-    return { inputs, targets, specs, rowsPerPiece: fitting(specs) };
+    return { inputs, targets, weight, specs, rowsPerPiece: fitting(specs) };
   const { views } = signature;
   const form: RaggedForm = {
     inputs,
     targets,
+    weight,
     marks: marksOf(table, specs),
     specs: specs.map((spec, column) =>
       views && column < inputs && !spec.ragged ? { ...spec, shape: spec.shape.slice(1) } : spec,
@@ -173,6 +181,9 @@ function disposeTensorsOf(batch: Table): void {
   }
 }
 
+/** What a source's first row showed. */
+type Settled = Pick<Dataset, 'specs' | 'weight'>;
+
 async function openSource(
   owner: string,
   source: DataSource,
@@ -182,7 +193,7 @@ async function openSource(
   const call = `${owner}.get()`;
   async function fetch<T>(
     indices: Int32Array,
-    settled: readonly RowSpec[] | undefined,
+    settled: Settled | undefined,
     use: (table: TableReader, all: Int32Array) => T,
   ): Promise<T> {
     // A copy, because samplers may hand out the same array again in a later epoch.
@@ -191,18 +202,20 @@ async function openSource(
       throw new ConfigurationError(`${call} must return { x, y }.`);
     }
     try {
-      checkOptions(call, batch, TABLE_FIELDS);
+      checkOptions(call, batch, [...TABLE_FIELDS, ...(signature.weighted ? ['sampleWeight'] : [])]);
       const table = readTable(call, batch, signature);
       if (table.rows !== indices.length) {
         throw new ConfigurationError(`${call} must return exactly one row for each index.`);
       }
-      if (settled && JSON.stringify(specsOf(table)) !== JSON.stringify(settled)) {
+      if (settled && JSON.stringify(specsOf(table)) !== JSON.stringify(settled.specs)) {
         throw new ConfigurationError(
           `${call} must always return rows of the same shapes and types, ` +
-            `${JSON.stringify(settled)}. Pad to a fixed length, or return { values, offsets }: ` +
+            `${JSON.stringify(settled.specs)}. Pad to a fixed length, or return { values, offsets }: ` +
             'padding to the longest row lets one record affect the others.',
         );
       }
+      if (settled && table.weight !== settled.weight)
+        throw new ConfigurationError(`${call} must return sampleWeight always, or never.`);
       return use(table, consecutive(0, table.rows));
     } finally {
       disposeTensorsOf(batch);
@@ -214,6 +227,12 @@ async function openSource(
     undefined,
     (table) => [formOf(owner, table, signature), specsOf(table)] as const,
   );
+  if ('sampleWeight' in source && source.sampleWeight !== undefined && form.weight === undefined) {
+    throw new ConfigurationError(
+      `${owner}.sampleWeight is not read from a source. Return it from get(), with the rows.`,
+    );
+  }
+  const settled = { specs, weight: form.weight };
   const rowsPerCall = Math.min(chunkSize, form.rowsPerPiece);
   const rows = { rows: source.length, fingerprint: source.fingerprint, rowsPerCall };
 
@@ -224,7 +243,7 @@ async function openSource(
   ): Promise<void> {
     for (let start = 0; start < indices.length; start += rowsPerCall) {
       const some = indices.subarray(start, start + rowsPerCall);
-      await fetch(some, specs, (table, all) => take(table, all, start));
+      await fetch(some, settled, (table, all) => take(table, all, start));
     }
   }
 
@@ -256,7 +275,7 @@ async function openSource(
   }
   const read: Dataset['read'] = (indices) => {
     if (indices.length === 0) return noRows(specs);
-    return indices.length <= rowsPerCall ? fetch(indices, specs, gather) : readInCalls(indices);
+    return indices.length <= rowsPerCall ? fetch(indices, settled, gather) : readInCalls(indices);
   };
   return { ...form, ...rows, read };
 }
@@ -284,10 +303,10 @@ export function firstViews(dataset: RaggedDataset): RaggedDataset {
 
 /** The first view of each row, padded to the longest length. A model need not ignore that padding. */
 export function atMaxLength(dataset: RaggedDataset): Dataset {
-  const { inputs, targets, rows, fingerprint, rowsPerPiece, rowsPerCall } = dataset;
+  const { inputs, targets, weight, rows, fingerprint, rowsPerPiece, rowsPerCall } = dataset;
   const extent = evenExtent(dataset, dataset.maxLength, false);
   const read = async (indices: Int32Array): Promise<tf.Tensor[]> =>
     stack(dataset, await firstViews(dataset).examples(indices), extent);
   const specs = specsAt(dataset, extent);
-  return { inputs, targets, rows, fingerprint, rowsPerPiece, rowsPerCall, specs, read };
+  return { inputs, targets, weight, rows, fingerprint, rowsPerPiece, rowsPerCall, specs, read };
 }

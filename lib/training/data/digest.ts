@@ -69,6 +69,8 @@ export function eachRow(dataset: AnyDataset, see: RowWatcher, signal?: AbortSign
 export async function hashDataset(dataset: AnyDataset, signal?: AbortSignal): Promise<string> {
   const { rows, specs, fingerprint } = dataset;
   const hash = createHash('sha256').update(JSON.stringify([rows, specs, fingerprint]));
+  // Weights and a mask of one position look alike.
+  if (dataset.weight !== undefined) hash.update('weighted');
   const update = (arrays: tf.TypedArray[]): void => arrays.forEach((values) => hash.update(values));
   if (fingerprint !== undefined) return hash.digest('hex');
   await (dataset.ragged ? eachRaggedRow(dataset, update, signal) : scan(dataset, update, signal));

@@ -17,7 +17,8 @@ export async function openRecords(
 ): Promise<Records> {
   const { userIds } = data;
   // A table's shapes are known without reading it. A source must be asked, so it waits its turn.
-  const open = (): Promise<AnyDataset> => openDataset('data', data, signature, chunkSize);
+  const open = (): Promise<AnyDataset> =>
+    openDataset('data', data, { ...signature, weighted: true }, chunkSize);
   const table = isSource(data) ? undefined : await open();
   const rows = isSource(data) ? data.length : table!.rows;
   let found: Users | undefined;

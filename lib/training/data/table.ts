@@ -14,6 +14,15 @@ export interface Table {
   mask?: Column;
 }
 
+/** Rows to train on. */
+export interface WeightedTable extends Table {
+  /**
+   * A weight for each row, from 0 to the option `maxSampleWeight`. It is applied after clipping, and
+   * must not depend on the other rows.
+   */
+  sampleWeight?: Column;
+}
+
 /** What a model says about one example, where it says anything. `null` is a free size. */
 export interface Signature {
   readonly inputs?: readonly tf.Shape[];
@@ -22,6 +31,8 @@ export interface Signature {
   readonly views?: number;
   /** The most positions in a ragged row, where the caller has said. */
   readonly maxLength?: number;
+  /** Whether rows may have weights. */
+  readonly weighted?: boolean;
 }
 
 /** How many of a table's columns are inputs and how many are targets. A mask comes after them. */
@@ -30,6 +41,16 @@ export interface Layout {
   readonly targets: number;
   /** For each ragged target, the column that is 1 at its real positions. Only padded rows have it. */
   readonly marks?: readonly (number | undefined)[];
+  /** The column of sample weights, if there is one. It comes after the mask. */
+  readonly weight?: number;
+}
+
+/** Whichever of `columns` stands for the mask, if there is one. */
+export function maskOf<T>(layout: Layout, columns: readonly T[]): T | undefined {
+  const column = layout.inputs + layout.targets;
+  return layout.marks?.includes(column) || layout.weight === column
+    ? undefined
+    : columns.at(column);
 }
 
 type Reader = ColumnReader | ListReader;
@@ -138,8 +159,17 @@ function positionAlong(output?: tf.Shape): PositionGuess {
     isKnown(whole) && (types.isFloat32Array(values) || types.isFloat64Array(values)) ? whole : [];
 }
 
+function readWeights(name: string, column: unknown): ColumnReader {
+  const reader = isLists(column) ? undefined : readColumn(name, column, () => []);
+  if (reader && tf.util.sizeFromShape(reader.shape) === 1) return reader;
+  throw new ConfigurationError(
+    `${name} must have one number for each row, got ${spell(reader?.shape ?? [null])}. To weigh ` +
+      'the positions of a sequence, use mask.',
+  );
+}
+
 /** Checks that the columns fit one another and the model, without reading their values. */
-export function readTable(owner: string, table: Table, signature: Signature): TableReader {
+export function readTable(owner: string, table: WeightedTable, signature: Signature): TableReader {
   const { outputs, views } = signature;
   const inputs = named(`${owner}.x`, table.x, signature.inputs).map(([name, column], index) =>
     readInput(name, column, signature.inputs?.[index], views),
@@ -155,11 +185,13 @@ export function readTable(owner: string, table: Table, signature: Signature): Ta
   if (isLists(mask)) columns.push(readLists(`${owner}.mask`, mask, () => []));
   else if (mask !== undefined)
     columns.push(readColumn(`${owner}.mask`, mask, shapeAlong(rows, outputs)));
+  const weight = table.sampleWeight === undefined ? undefined : columns.length;
+  if (weight) columns.push(readWeights(`${owner}.sampleWeight`, table.sampleWeight));
   const uneven = columns.find((column) => column.rows !== rows);
   if (uneven) {
     throw new ConfigurationError(
       `${uneven.name} has ${uneven.rows} rows, but ${inputs[0].name} has ${rows}.`,
     );
   }
-  return { rows, columns, inputs: inputs.length, targets: targets.length };
+  return { rows, columns, inputs: inputs.length, targets: targets.length, weight };
 }

@@ -1,8 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkNumber, describe } from '../../base/errors';
 import { type RowFunction, compileRows } from '../../tfjs/mapped';
-import type { Layout } from '../data/table';
-import { type Criterion, type Loss, covers, toCriterion } from './losses';
+import { type Layout, maskOf } from '../data/table';
+import { type Criterion, type Link, type Loss, covers, toCriterion } from './losses';
 import type { TrainableModel } from './model';
 
 /** One value for each example of a batch. */
@@ -10,6 +10,15 @@ export interface Scores {
   readonly loss: tf.Tensor;
   /** The mean over the outputs that have a cross-entropy loss, if any has. */
   readonly accuracy?: tf.Tensor;
+}
+
+/** What one output adds to the loss, and what that came from. */
+export interface OutputLoss {
+  readonly output: number;
+  readonly loss: tf.Tensor;
+  readonly link?: Link;
+  readonly yTrue: tf.Tensor;
+  readonly yPred: tf.Tensor;
 }
 
 interface Term {
@@ -69,6 +78,11 @@ export class Objective {
     return this.lossOf(this.terms(layout, columns, true)).reshape([]);
   }
 
+  /** The same, output by output. */
+  exampleTerms(layout: Layout, columns: tf.Tensor[]): OutputLoss[] {
+    return this.byOutput(this.terms(layout, columns, true));
+  }
+
   /** Scores a batch in inference mode. */
   scores(layout: Layout, columns: tf.Tensor[]): Scores {
     const terms = this.terms(layout, columns, false);
@@ -96,15 +110,19 @@ export class Objective {
   }
 
   /** An output of weight 0 is left out, since a product with 0 would keep its NaN. */
+  private byOutput(terms: Term[]): OutputLoss[] {
+    return terms.flatMap(({ criterion, operands }, output) => {
+      const weight = this.lossWeights?.[output] ?? 1;
+      if (weight === 0) return [];
+      const own = criterion.loss(...operands);
+      const [yTrue, yPred] = operands;
+      const loss = weight === 1 ? own : own.mul(weight);
+      return { output, loss, link: criterion.link, yTrue, yPred };
+    });
+  }
+
   private lossOf(terms: Term[]): tf.Tensor {
-    return total(
-      terms.flatMap(({ criterion, operands }, output) => {
-        const weight = this.lossWeights?.[output] ?? 1;
-        if (weight === 0) return [];
-        const loss = criterion.loss(...operands);
-        return weight === 1 ? loss : loss.mul(weight);
-      }),
-    );
+    return total(this.byOutput(terms).map(({ loss }) => loss));
   }
 
   private checkCount(outputs: number): void {
@@ -135,7 +153,7 @@ export class Objective {
         `y has ${targets} column(s), but the model has ${outputs.length} output(s).`,
       );
     }
-    const maskColumn = marks.includes(inputs + targets) ? undefined : columns.at(inputs + targets);
+    const maskColumn = maskOf(layout, columns);
     const given = maskColumn?.notEqual(0).toFloat();
     // A softmax's last axis holds classes, which are not positions.
     const fits = (mask: tf.Tensor | undefined, output: number): boolean =>

@@ -2,7 +2,7 @@ import type * as tf from '@tensorflow/tfjs';
 import { type DpProcess, processFromJSON } from '../../privacy/accounting';
 import { runSync } from '../../privacy/accounting/task';
 import type { DrawOptions } from '../../tfjs/backends';
-import { type Clipper, autoClippedGrad, clippedGrad } from '../../mechanisms/clipping';
+import { type Clipper, type Loss, autoClippedGrad, clippedGrad } from '../../mechanisms/clipping';
 import { type CountPool, pooledAdaptiveClippedGrad } from '../../mechanisms/clipping/adaptive';
 import { ConfigurationError, checkInteger, checkOptions } from '../../base/errors';
 import type { Noise } from '../../mechanisms/noise';
@@ -179,7 +179,7 @@ export class Plan {
   }
 
   /** The clipper that the plan priced, for a loss that sees one example with a leading axis of 1. */
-  clippedGrad(loss: (...example: tf.Tensor[]) => tf.Scalar, options: PlanClipOptions): Clipper {
+  clippedGrad(loss: Loss, options: PlanClipOptions): Clipper {
     checkOptions('plan.clippedGrad', options, [
       'variables',
       'chunkSize',

@@ -13,6 +13,7 @@ import { type Records, openRecords } from '../data/records';
 import { claim } from '../models/exclusive';
 import { type FunctionModel, type TrainableModel, toTrainable } from '../models/model';
 import { Objective } from '../models/objective';
+import { checkWeights } from '../models/weighting';
 import { type TrainOptions, type TrainingData, checkTrainOptions } from '../options';
 import type { CheckedPrivacy } from '../plan/privacy';
 import { type Series, checkSeries } from '../plan/series';
@@ -123,7 +124,7 @@ export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promi
     declaredSize: options.datasetSize,
     privacy,
     series,
-    step: { views, weightAverage, unsafeStatistics, unsafeDeviceDraws },
+    step: { ...checkWeights(options), views, weightAverage, unsafeStatistics, unsafeDeviceDraws },
     givenKey: options.key,
     ledger: options.ledger,
     checkpointPath: checkpoint?.path,

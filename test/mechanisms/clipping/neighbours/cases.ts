@@ -16,6 +16,8 @@ export interface Case {
   /** The row counts that a user may have. Without them a record is an example. */
   rows?: number[];
   views?: number;
+  /** Whether the loss gives each row a weight. */
+  weighted?: boolean;
   /** The data set is so many equal records, which all round the same way. */
   crowd?: number;
   // Each of these is drawn at random unless it is given.
@@ -68,6 +70,9 @@ export const CASES: Record<string, Case> = {
   'light users of a tied table': { model: 'tied', rows: [1, 2], ...gram, takes: ['tied', 'several rows'] },
   'heavy users': { model: 'outerWithBias', rows: HEAVY, takes: ['heavy user'] },
   'heavy users with views': { model: 'plain', rows: HEAVY, views: 2, mode: 'adaptive', takes: ['heavy user', 'counts'] },
+
+  'weights': { model: 'outerWithBias', weighted: true, takes: ['factored'] },
+  'users with weights': { model: 'table', weighted: true, rows: [1, 2, 257], takes: ['several rows', 'heavy user'] },
 
   'cumsum, factored': { model: 'outerWithBias', route: 'cumsum', takes: ['not compiled', 'factored'] },
   'cumsum, attention': { model: 'attention', route: 'cumsum', takes: ['not compiled', 'table'] },

@@ -94,7 +94,10 @@ function makeStep(entry: Case, weights, columns, settings, world) {
   const { bounds, normalizeBy, secondMoments, chunkSize } = settings;
   const loss = (...example) => {
     const value = MODELS[entry.model].loss(weights, ...example.slice(0, -1));
-    return tf.add(route.wrap?.(value) ?? value, tf.sum(example.at(-1)));
+    const own = tf.add(route.wrap?.(value) ?? value, tf.sum(example.at(-1)));
+    if (!entry.weighted) return own;
+    // A record chooses its weight too: below 0, above 1, subnormal or NaN.
+    return { loss: own, weight: tf.mul(tf.slice(tf.reshape(example.at(-2), [-1]), 0, 1), 1.5) };
   };
   const options = {
     variables,
