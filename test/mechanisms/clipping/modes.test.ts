@@ -111,13 +111,13 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
     },
   );
 
-  test.each([3, 40])('one NaN among %i rows leaves the whole user out', (count) => {
+  test.each([3, 40])('one NaN among %i rows leaves only that row out', (count) => {
     const [tokens, targets] = rows(count + 2);
     const spoilt = tf.concat([tf.fill([1, 60], NaN), targets.slice(1)]);
     run({}, (clip) =>
       closeTo(
         clip.byUser([count, 2], tokens, spoilt).grads,
-        flat(clip.byUser([2], tokens.slice(count), targets.slice(count)).grads),
+        flat(clip.byUser([count - 1, 2], tokens.slice(1), targets.slice(1)).grads),
       ),
     );
   });

@@ -112,6 +112,6 @@ export function tensorsOf(columns: Column[], lead: number[], records: DataRecord
     ...columns.map(({ shape, below }, i) =>
       stack(shape, ({ values }) => values[i], below && 'int32'),
     ),
-    stack(lead, ({ muted }) => (muted ? [NaN] : [])),
+    stack(lead, ({ muted, rows }) => (muted ? Array(rows * sizeOf(lead)).fill(NaN) : [])),
   ];
 }
