@@ -1,6 +1,7 @@
 export type { Audit, AuditOptions } from './audit';
 export type { Column } from './data/columns';
 export type { DataSource } from './data/dataset';
+export { DivergenceError } from './divergence';
 export type { Loss } from './models/losses';
 export type { FunctionModel } from './models/model';
 export type { StepEvent, TrainingData, TrainOptions } from './options';

@@ -24,7 +24,8 @@ export async function takeSteps(run: Paid, observers: readonly Observer[]): Prom
   let turnEnds = performance.now() + TURN_MS;
   while (step < plan.steps && !stopped()) {
     const unsafeStatistics = await takeStep(run, batches.next().value);
-    await notify(observers, { step: ++step, unsafeStatistics });
+    run.checkWeights(++step);
+    await notify(observers, { step, unsafeStatistics });
     if (performance.now() >= turnEnds) {
       await turn();
       turnEnds = performance.now() + TURN_MS;

@@ -41,6 +41,12 @@ export interface StepEvent {
   readonly validation?: ValidationResult;
   /** With the option of this name, each record's loss and gradient norm. ε does not cover them. */
   readonly unsafeStatistics?: Clipped['unsafeStatistics'];
+  /**
+   * Calls `use` while the model holds the weights that validation scores: their average with
+   * `weightAverage`, and otherwise the present ones. `use` may be async. The run waits for it, and
+   * then goes on from its own weights.
+   */
+  readonly withWeights: <T>(use: () => T) => T;
 }
 
 export interface CheckpointOptions {

@@ -1,4 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
+import { DivergenceError } from './divergence';
 import { takeSteps } from './loop';
 import type { FunctionModel } from './models/model';
 import { observersOf, stateOf } from './observers';
@@ -16,7 +17,7 @@ import { type Call, resolve } from './stages/resolve';
 /** Each stage takes only what the one before it gives, so the compiler checks their order. */
 export async function run(call: Call): Promise<Run> {
   const ranks = joinRanks(call.options?.distributed);
-  return withCleanup((cleanup) =>
+  const outcome = await withCleanup((cleanup) =>
     ranks.together(
       async () => {
         const { spec, speed, watching } = await resolve(call, ranks, cleanup); // check the options
@@ -30,11 +31,19 @@ export async function run(call: Call): Promise<Run> {
       },
       async ({ paid, watching }) => {
         const observers = observersOf(paid, watching);
-        const steps = await takeSteps(paid, observers);
-        return finish(paid, steps, stateOf(observers));
+        try {
+          const steps = await takeSteps(paid, observers);
+          return await finish(paid, steps, stateOf(observers));
+        } catch (error) {
+          // All ranks meet this one together, so it need not end the job as any other does.
+          if (error instanceof DivergenceError) return error;
+          throw error;
+        }
       },
     ),
   );
+  if (outcome instanceof DivergenceError) throw outcome;
+  return outcome;
 }
 
 /**

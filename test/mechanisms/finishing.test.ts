@@ -46,6 +46,7 @@ const noiseOf = (kind: string, allocation?: 'proportional') =>
     : sharedGaussianNoise({ noiseMultiplier: 0.3, allocation, key: key(1) });
 
 const fused = ['tf sgd', 'tf momentum', 'tf adam', 'sgd', 'momentum', 'adam', 'adamW'];
+fused.push('tf adamax', 'tf rmsprop', 'tf adadelta');
 const variablesOf = (shapes: number[][]) =>
   tf.tidy(() => shapes.map((shape, i) => tf.variable(tf.fill(shape, i + 1))));
 

@@ -6,7 +6,7 @@ import {
   describe,
   FormatError,
 } from '../../base/errors';
-import { add, mul, sub } from '../../compiler/graph/arithmetic';
+import { add, isFinite, mul, sub, where } from '../../compiler/graph/arithmetic';
 import { finish, TensorSource } from '../finishing';
 import { type Rule, RuleSink } from './rule';
 import { isStoredTensor, loadTensor, type StoredTensor, storeTensor } from './stored-tensor';
@@ -58,9 +58,12 @@ export function weightAverage(options: WeightAverageOptions): WeightAverage {
   return new RunningAverage([...variables], checkNumber('decay', decay, { min: 0, max: 1 }));
 }
 
-const approach: Rule['next'] = ({ weight: average, gradient: value, setting }) => [
-  add(average, mul(sub(value, average), setting('share'))),
-];
+/** An average of finite weights is finite, even where their difference is not. */
+const approach: Rule['next'] = ({ weight: average, gradient: value, setting }) => {
+  const share = setting('share');
+  const near = add(average, mul(sub(value, average), share));
+  return [where(isFinite(near), near, add(mul(average, sub(1, share)), mul(value, share)))];
+};
 
 class RunningAverage implements WeightAverage {
   readonly #variables: tf.Variable[];

@@ -13,7 +13,13 @@ export {
   workloadOf,
 } from './description';
 export { canFuse, takeFusedStep } from './fused';
-export { checkLearns, checkNotDisposed, checkStaysFinite } from './readiness';
+export {
+  checkLearns,
+  checkNotDisposed,
+  checkStaysFinite,
+  disposeWholly,
+  twinOf,
+} from './readiness';
 export {
   cosine,
   type DecayOptions,
@@ -26,6 +32,7 @@ export {
 export { sgd, type SgdOptions } from './sgd';
 export {
   holdsStateOfOthers,
+  isKnownOptimizer,
   optimizerDigest,
   optimizerState,
   type OptimizerState,

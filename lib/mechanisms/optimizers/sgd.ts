@@ -30,7 +30,7 @@ const descend: Rule['next'] = ({ weight, gradient, setting }) => [
 ];
 
 export function momentumRule(
-  settings: Record<'step' | 'momentum', number> | Record<'step' | 'momentum', tf.Tensor>,
+  settings: { step: number | tf.Tensor; momentum: number },
   nesterov: boolean,
   velocities: Slot[],
 ): Rule {

@@ -16,6 +16,8 @@ export function checkpointObserver(run: Paid, every: number, state: () => Observ
   /** Every rank calls it at the same points, whatever it has to save itself. */
   async function save(step: number, ready = true): Promise<void> {
     if (!ranks.any(ready && (saved.step !== step || saved.tuning !== tuning()))) return;
+    // The caller's code may have run since the step was checked.
+    run.checkWeights(step);
     if (step < pricing.steps) ranks.agreeOnOptimizer(optimizer);
     await ranks.agreeOnWeights(model);
     await run.save(step, state());

@@ -4,6 +4,7 @@ import { Progress, showComparison } from '../progress-bar';
 import type { Paid } from '../stages/commit';
 import type { Watching } from '../stages/resolve';
 import { checkpointObserver } from './checkpoint';
+import { WeightLoan } from './loan';
 import { NO_OBSERVATIONS, type Observer, type ObserverState } from './observer';
 import { validationObserver } from './validation';
 
@@ -14,14 +15,13 @@ function progressObserver({ pricing, request, firstStep, cleanup }: Paid): Obser
   return { afterStep: ({ step, validation }) => bar.update(step, validation) };
 }
 
-function callbackObserver(
-  { pricing, request }: Paid,
-  onStep: (event: StepEvent) => unknown,
-): Observer {
+function callbackObserver(run: Paid, onStep: (event: StepEvent) => unknown): Observer {
+  const { pricing, request } = run;
   const epsilonAfter = epsilonByStep(pricing, request);
   return {
-    afterStep: ({ step, validation, unsafeStatistics }) =>
-      onStep({
+    async afterStep({ step, validation, unsafeStatistics }) {
+      const loan = new WeightLoan(run);
+      const event: StepEvent = {
         step,
         steps: pricing.steps,
         get epsilon() {
@@ -29,7 +29,15 @@ function callbackObserver(
         },
         ...(validation && { validation }),
         ...(unsafeStatistics && { unsafeStatistics }),
-      }),
+        withWeights: (use) => loan.lend(use),
+      };
+      try {
+        // What is enumerable is plain data, which can be logged or posted to a worker.
+        await onStep(Object.defineProperty(event, 'withWeights', { enumerable: false }));
+      } finally {
+        await loan.end();
+      }
+    },
   };
 }
 

@@ -88,6 +88,10 @@ export class MpiRanks implements Ranks {
     return this.world.any(vote);
   }
 
+  first<T>(found: T | undefined): T | undefined {
+    return this.world.gather(found).find((theirs) => theirs !== undefined);
+  }
+
   barrier(): void {
     this.world.barrier();
   }

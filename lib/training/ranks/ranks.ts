@@ -52,6 +52,8 @@ export interface Ranks {
   decide<T>(work: () => T | Promise<T>): Promise<T>;
   /** Whether `vote` is true on any rank. */
   any(vote: boolean): boolean;
+  /** What the lowest rank that has found anything has found. */
+  first<T>(found: T | undefined): T | undefined;
   barrier(): void;
 
   agreeOnSettings(features: Features, settings: () => RunSettings): void;
@@ -84,6 +86,7 @@ export const ONE_RANK: Ranks = {
   together: async (prepare, run) => run(await prepare()),
   decide: async (work) => work(),
   any: (vote) => vote,
+  first: (found) => found,
   barrier() {},
   agreeOnSettings() {},
   commonKey: (own) => own,

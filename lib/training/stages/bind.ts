@@ -34,12 +34,12 @@ export interface Bound extends Priced {
 }
 
 /** Every record's gradient would be left out, and the run would add nothing but noise. */
-function checkFinite({ variables, frozen }: TrainableModel): void {
+function checkFinite({ variables, frozen }: TrainableModel, noisy: boolean): void {
   const all = (test: () => tf.Tensor): boolean => tf.tidy(() => tf.all(test()).dataSync()[0] === 1);
   // A frozen mask may well hold infinities.
   const broken =
     variables.find((variable) => !all(() => tf.isFinite(variable))) ??
-    frozen.find((variable) => !all(() => tf.equal(variable, variable)));
+    frozen.find((variable) => noisy && !all(() => tf.equal(variable, variable)));
   if (!broken) return;
   throw new ConfigurationError(
     `The variable ${broken.name} holds NaN or infinity, so the run would spend its budget and ` +
@@ -108,7 +108,7 @@ export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
   const privateStep = new PrivateStep(model, objective, plan, optimizer, step, speed);
   run.cleanup.always(() => privateStep.dispose());
 
-  if (!run.stored && pricing.noiseMultiplier > 0) checkFinite(model);
+  if (!run.stored) checkFinite(model, pricing.noiseMultiplier > 0);
   const dataset = await records.dataset();
   checkCuts(run, dataset);
   // Whether rows may be padded depends on the frozen weights.

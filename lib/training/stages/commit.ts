@@ -2,6 +2,7 @@ import { type Charge, chargeRun } from '../../privacy/ledger/runs';
 import { BrokenJob } from '../../mechanisms/mpi/errors';
 import { bindingOf } from '../checkpoint/checkpoint';
 import { stillTrue } from '../checkpoint/weights';
+import { divergenceCheck } from '../divergence';
 import { noteShaped, noteTrained } from '../models/lineage';
 import { type Spent, spentOf } from '../../privacy/report/spent';
 import { makeReport } from './report';
@@ -18,6 +19,8 @@ export interface Paid extends Bound {
   readonly firstStep: number;
   /** Notes that the weights, as they are now, come from this run. */
   shaped(): void;
+  /** Ends the run, on every rank, if a weight is not finite after `step` steps. */
+  checkWeights(step: number): void;
   /** Writes the checkpoint, if there is one. */
   save(step: number, observed: ObserverState): Promise<void>;
 }
@@ -80,5 +83,6 @@ export async function commit(run: Bound): Promise<Paid> {
   const report = makeReport(run, charged);
   const lineage = lineageAfter(run, report);
   noteTrained(optimizer, model, lineage);
-  return { ...run, report, firstStep, save, shaped: () => noteShaped(model.variables, lineage) };
+  const shaped = (): void => noteShaped(model.variables, lineage);
+  return { ...run, report, firstStep, save, shaped, checkWeights: divergenceCheck(run, report) };
 }

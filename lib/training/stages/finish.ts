@@ -28,6 +28,7 @@ export async function finish(
   { validation }: ObserverState,
 ): Promise<Run> {
   run.privateStep.finish();
+  run.checkWeights(steps);
   await run.ranks.agreeOnWeights(run.model);
   if (steps > 0) run.shaped();
   const report = reportAfter(run, steps);

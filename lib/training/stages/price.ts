@@ -49,8 +49,9 @@ function checkWorthRunning(run: Opened, pricing: Pricing): void {
     };
     checkRoom(store.path, foreseenBytes(model, optimizer, pricing, held, stored?.state.weights));
   }
-  if (stored || pricing.noiseMultiplier === 0) return;
+  if (stored) return;
   checkStaysFinite(optimizer);
+  if (pricing.noiseMultiplier === 0) return;
   // Nobody could have fitted a new schedule to steps that follow from a noisy count.
   const guessed = size.from === 'noisy' && length.steps === undefined && optimizer.iterations === 0;
   checkLearns(optimizer, pricing.steps, { idle: guessed ? 0.9 : 0.5, steerable });

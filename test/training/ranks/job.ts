@@ -127,6 +127,7 @@ const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }>
   },
   otherWeights: { onStep: ({ step }) => step === 2 && rank === 0 && disturb(2) },
   roundedApart: { onStep: ({ step }) => step === 9 && rank === 1 && disturb(1 + 1e-6) },
+  diverged: { onStep: ({ step }) => step === 2 && rank === 1 && disturb(NaN) },
   oneFails: { batchSize: rank === 1 ? 0 : 12 },
   audit: { audit: { canaries: 20 } },
   killed: {

@@ -32,6 +32,7 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     overlappingShards: /same rows/,
     overlappingRagged: /same rows/,
     warmedUp: /optimizers have taken different steps/,
+    diverged: /DivergenceError: After step 3 of 10/,
     splitUser: /on one rank/,
     audit: /audit is not supported/,
     ledgerElsewhere: /rank 1 names a ledger/,
