@@ -4,7 +4,8 @@ import { onBackend } from './reference';
 
 beforeAll(() => jest.spyOn(process, 'emitWarning').mockImplementation());
 
-describe.each(['native', 'cpu'])('one more record, on the %s backend', (backend) => {
+// The plain backend, which is slow, is left to neighbours.slow.test.ts.
+describe.each(['native'])('one more record, on the %s backend', (backend) => {
   const bits = backend !== 'tensorflow';
   test.each(Object.entries(CASES).map((entry, seed) => [...entry, seed]))('%s', (_, entry, seed) =>
     onBackend(backend, () => checkNeighbours(entry, { ...quickly(entry, seed), bits })),
