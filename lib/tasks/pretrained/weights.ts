@@ -1,10 +1,9 @@
-import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, FormatError, describe } from '../../base/errors';
 import { indexKey } from '../../base/random';
 import { sameShape } from '../../compiler/graph/node';
 import { secureDraws } from '../../tfjs/backends';
-import { Safetensors } from './safetensors';
+import { type StoredWeights, openWeights } from './files/open-weights';
 import type { Tuning } from './tuning';
 
 /** The variables of a loaded model. Those that are frozen are not `trainable`. */
@@ -30,7 +29,7 @@ export class Weights {
   private readonly adapted = new Set<string>();
 
   private constructor(
-    private readonly file: Safetensors,
+    private readonly file: StoredWeights,
     private readonly prefix: string,
     readonly tuning: Tuning,
   ) {}
@@ -45,7 +44,7 @@ export class Weights {
     tuning: Tuning,
     build: (weights: Weights) => T,
   ): T & Loaded {
-    const weights = new Weights(new Safetensors(join(folder, 'model.safetensors')), prefix, tuning);
+    const weights = new Weights(openWeights(folder), prefix, tuning);
     const { named } = weights;
     const dispose = (): void => named.forEach((variable) => variable.dispose());
     try {

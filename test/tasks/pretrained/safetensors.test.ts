@@ -1,7 +1,7 @@
 import { truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { Safetensors } from '../../../lib/tasks/pretrained/safetensors';
+import { Safetensors } from '../../../lib/tasks/pretrained/files/safetensors';
 import { onBackend } from '../../mechanisms/clipping/reference';
 import { folderWith, framed, safetensors } from './files';
 

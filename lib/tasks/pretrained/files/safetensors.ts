@@ -1,8 +1,8 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import type * as tf from '@tensorflow/tfjs';
-import { FormatError, UnsupportedModelError, describe } from '../../base/errors';
-import { sizeOf } from '../../compiler/graph/node';
-import { filledTensor } from '../../tfjs/backends';
+import { FormatError, UnsupportedModelError, describe } from '../../../base/errors';
+import { sizeOf } from '../../../compiler/graph/node';
+import { filledTensor } from '../../../tfjs/backends';
 import { type Entry, readHeader } from './safetensors-header';
 
 /** Node reads less than 2 GB in one call. */
@@ -46,6 +46,10 @@ export class Safetensors {
       this.close();
       throw error;
     }
+  }
+
+  get names(): string[] {
+    return [...this.entries.keys()];
   }
 
   /** Undefined if the file has no such tensor. */

@@ -1,6 +1,6 @@
 // A safetensors file is the length of its header in 8 bytes, that much JSON, and the tensors' bytes.
 import { z } from 'zod';
-import { FormatError, describe } from '../../base/errors';
+import { FormatError, describe } from '../../../base/errors';
 
 /** A model of a thousand tensors needs 130 KB. The limit keeps a refusal quick. */
 const MOST_HEADER_BYTES = 2 ** 24;
