@@ -1,8 +1,10 @@
 // Fine-tuning, with new weights and batches that benchmarks/peers/models_pretrained.py makes identically.
 import * as tf from '@tensorflow/tfjs';
-import { type Classifier, bertClassifier } from '../../lib/tasks/pretrained/architectures/bert';
-import { gpt2 } from '../../lib/tasks/pretrained/architectures/gpt2';
-import type { LanguageModel } from '../../lib/tasks/pretrained/heads';
+import {
+  type TextClassifier,
+  type TextGenerator,
+  loadNetwork,
+} from '../../lib/tasks/pretrained/network';
 import type { Loaded } from '../../lib/tasks/pretrained/weights';
 import { crossEntropy } from '../../lib/tfjs/fused';
 import type { Workload } from '../harness/suite';
@@ -44,11 +46,11 @@ function seeded<T extends Loaded>(model: T): T {
   return model;
 }
 
-export const encoder = ({ folder, method }: TuningWorkload): Classifier =>
-  seeded(bertClassifier(folder, { classes: 2, method }));
+export const encoder = ({ folder, method }: TuningWorkload): TextClassifier =>
+  seeded(loadNetwork(folder, { task: 'classify', classes: 2, pooling: 'first', method }));
 
-export const decoder = ({ folder, method }: TuningWorkload): LanguageModel =>
-  seeded(gpt2(folder, { method }));
+export const decoder = ({ folder, method }: TuningWorkload): TextGenerator =>
+  seeded(loadNetwork(folder, { task: 'generate', method }));
 
 /** Ids from 1,000 to 29,999, which are ordinary tokens in both vocabularies. */
 export function tokenIds({ batchSize, tokens }: TuningWorkload): tf.Tensor {

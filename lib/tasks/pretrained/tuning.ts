@@ -20,9 +20,12 @@ export interface Lora {
   readonly targets?: readonly string[];
 }
 
+const METHODS = ['lora', 'head', 'bias', 'full'] as const;
+export type Method = (typeof METHODS)[number];
+
 export interface TuningOptions {
-  /** By default 'lora'. A task's head is trained under either method. */
-  readonly method?: 'lora' | 'full' | Lora;
+  /** What is trained beside a classifier's head: adapters, nothing, biases or all. By default 'lora'. */
+  readonly method?: Method | Lora;
   /** Drops out in training, at the rates in the model's config. By default false. */
   readonly dropout?: boolean;
   /** For the initial values of new weights. By default a fresh secret key. */
@@ -30,7 +33,8 @@ export interface TuningOptions {
 }
 
 export interface Tuning {
-  /** Undefined when all weights are trained. */
+  readonly method: Method;
+  /** Undefined under any other method. */
   readonly lora?: Required<Omit<Lora, 'kind'>>;
   readonly dropout: boolean;
   readonly key: Key;
@@ -48,7 +52,7 @@ function checkLora(method: Lora, usualTargets: readonly string[]): Tuning['lora'
   return {
     rank: checkInteger('method.rank', rank, { min: 1, max: 4096 }),
     alpha: checkNumber('method.alpha', alpha, { above: 0 }),
-    targets,
+    targets: [...new Set(targets)],
   };
 }
 
@@ -57,10 +61,10 @@ export const TUNING_OPTIONS = ['method', 'dropout', 'key'];
 export function checkTuning(options: TuningOptions, usualTargets: readonly string[]): Tuning {
   const { method = 'lora', dropout = false, key } = options;
   const named = typeof method !== 'object';
-  if (named) checkChoice('method, unless it is an object,', method, ['lora', 'full']);
+  const kind = named ? checkChoice('method, unless it is an object,', method, METHODS) : 'lora';
   return {
-    lora:
-      method === 'full' ? undefined : checkLora(named ? { kind: 'lora' } : method, usualTargets),
+    method: kind,
+    lora: kind === 'lora' ? checkLora(named ? { kind } : method, usualTargets) : undefined,
     dropout: checkChoice('dropout', dropout, [true, false]),
     key: keyOrSecret(key),
   };

@@ -223,7 +223,7 @@ describe.each([
 
 describe('refusals', () => {
   test.each([
-    [BERT, { model_type: 'roberta' }, 'ERR_UNSUPPORTED_MODEL'],
+    [BERT, { model_type: 'albert' }, 'ERR_UNSUPPORTED_MODEL'],
     [BERT, { position_embedding_type: 'relative_key' }, 'ERR_UNSUPPORTED_MODEL'],
     [BERT, { is_decoder: true }, 'ERR_UNSUPPORTED_MODEL'],
     [BERT, { hidden_act: 'toString' }, 'ERR_UNSUPPORTED_MODEL'],
@@ -234,7 +234,6 @@ describe('refusals', () => {
     [GPT2, { add_cross_attention: true }, 'ERR_UNSUPPORTED_MODEL'],
     [GPT2, { scale_attn_weights: false }, 'ERR_UNSUPPORTED_MODEL'],
     [GPT2, { scale_attn_by_inverse_layer_idx: true }, 'ERR_UNSUPPORTED_MODEL'],
-    [GPT2, { tie_word_embeddings: false }, 'ERR_UNSUPPORTED_MODEL'],
     [GPT2, { quantization_config: { bits: 4 } }, 'ERR_UNSUPPORTED_MODEL'],
     [GPT2, { n_head: 0 }, 'ERR_FORMAT'],
   ])('name the setting (%#)', (spec, change, code) => {
@@ -245,11 +244,9 @@ describe('refusals', () => {
   });
 
   test.each([
-    [{ num_hidden_layers: 1e12 }, {}, /no tensor 'encoder.layer.2.attention/],
+    [{ num_hidden_layers: 1e9 }, {}, /no tensor 'encoder.layer.2.attention/],
     [{ intermediate_size: 5 }, {}, /has shape \[ 6, 8 \].* call for \[ 5, 8 \]/],
-    [{}, { classes: 2 }, /'classifier.weight' .* has shape \[ 3, 8 \]/],
     [{}, { classes: 1 }, /classes must be/],
-    [{}, { method: 'bias' }, /must be one of 'lora', 'full'/],
     [{}, { method: { kind: 'lora', rank: 0 } }, /method.rank must be/],
     [{}, { method: { kind: 'lora', targets: 'query' } }, /method.targets must list/],
     [{}, { method: { kind: 'lora', targets: ['query', 'alue'] } }, /method.targets has 'alue'/],

@@ -1,7 +1,6 @@
 // The tiny models of fixtures/make.py.
 import * as tf from '@tensorflow/tfjs';
-import { bertClassifier } from '../../../lib/tasks/pretrained/architectures/bert';
-import { gpt2 } from '../../../lib/tasks/pretrained/architectures/gpt2';
+import { loadNetwork } from '../../../lib/tasks/pretrained/network';
 import { crossEntropy } from '../../../lib/tfjs/fused';
 import { folderWith, safetensors } from './files';
 import fixture from './fixtures/transformers.json';
@@ -32,8 +31,14 @@ export function folderOf({ config, shapes }, changes = {}, rename = (name) => na
 
 export function load(spec, options = {}, folder = folderOf(spec)) {
   return spec.config.model_type === 'bert'
-    ? bertClassifier(folder, { classes: 3, method: spec.method, ...options })
-    : gpt2(folder, { method: spec.method, ...options });
+    ? loadNetwork(folder, {
+        task: 'classify',
+        keepHead: true,
+        classes: 3,
+        method: spec.method,
+        ...options,
+      })
+    : loadNetwork(folder, { task: 'generate', method: spec.method, ...options });
 }
 
 /** A model with seeded adapters, its batch, and functions of any rows of that batch. */
