@@ -97,7 +97,7 @@ class FirstSpellings {
 
 /** Numbers a file's users as they appear. Without `matching`, ids that may be the same are refused. */
 export function userNumbering(
-  csv: Csv,
+  csv: Pick<Csv, 'numbers' | 'indexOf' | 'cell'>,
   column: string,
   matching?: IdMatching,
 ): (row: Row) => number {

@@ -16,6 +16,11 @@ export interface CsvOptions {
   signal?: AbortSignal;
 }
 
+interface ReaderOptions extends CsvOptions {
+  /** Cells hold free text, which may have lines that look like rows, and U+FFFD in valid UTF-8. */
+  prose?: boolean;
+}
+
 export interface Row {
   readonly cells: string[];
   /** The line of the file on which the row ends, from 1. */
@@ -24,6 +29,7 @@ export interface Row {
 
 export interface Csv {
   readonly names: string[];
+  readonly delimiter: string;
   readonly numbers: NumberReader;
   /** The rows below the header, streamed, each with a cell for every name. */
   readonly rows: AsyncIterable<Row>;
@@ -55,32 +61,52 @@ async function peek(bytes: AsyncIterable<Buffer>): Promise<[Buffer, AsyncIterabl
   return [head, all()];
 }
 
-async function openUtf8(path: string): Promise<[Buffer, AsyncIterable<Buffer>]> {
+export async function openUtf8(path: string): Promise<[Buffer, AsyncIterable<Buffer>]> {
   const [head, bytes] = await peek(createReadStream(path));
   const encoding = UTF16_MARKS[head.toString('hex', 0, 2)];
   return encoding ? peek(asUtf8(bytes, encoding)) : [head, bytes];
+}
+
+/** Calls `found` before it hands on the first bytes that are not UTF-8. */
+async function* watched(bytes: AsyncIterable<Buffer>, found: () => void): AsyncIterable<Buffer> {
+  const decoder = new TextDecoder('utf-8', { fatal: true });
+  for await (const chunk of bytes) {
+    try {
+      decoder.decode(chunk, { stream: true });
+    } catch {
+      found();
+    }
+    yield chunk;
+  }
 }
 
 async function* rowsBelow(
   { delimiter, names, position }: Header,
   bytes: AsyncIterable<Buffer>,
   path: string,
-  signal?: AbortSignal,
+  { signal, prose }: ReaderOptions,
 ): AsyncIterable<Row> {
   let lastLine = 0;
-  const options: Options<Row, string[]> = {
+  type Parsed = Row & { raw?: string };
+  const options: Options<Parsed, string[] | { record: string[]; raw: string }> = {
     ...CSV_OPTIONS,
     delimiter,
-    on_record: (cells, { lines }) => ({ cells, line: (lastLine = lines) }),
+    raw: prose,
+    on_record(found, { lines }) {
+      const line = (lastLine = lines);
+      return Array.isArray(found)
+        ? { cells: found, line }
+        : { cells: found.record, line, raw: found.raw };
+    },
   };
   // The library's types do not let on_record change a record's shape.
   // A failure of any stage destroys the parser, and so comes out of the loop.
   const parser = pipeline(Readable.from(bytes), parse(options as unknown as Options), () => {});
   let seen = 0;
   try {
-    for await (const row of parser as AsyncIterable<Row>) {
+    for await (const row of parser as AsyncIterable<Parsed>) {
       signal?.throwIfAborted();
-      const { cells, line } = row;
+      const { cells, line, raw } = row;
       // Files that were joined end to end repeat their header.
       if (seen++ <= position || names.every((name, index) => cells[index] === name)) continue;
       if (cells.length < names.length || cells.slice(names.length).some(Boolean)) {
@@ -90,9 +116,12 @@ async function* rowsBelow(
         );
       }
       // A stray quote swallows every row up to the next one, which would let one row remove others.
-      if (
-        cells.some((cell) => /[\r\n]/.test(cell) && cell.split(delimiter).length >= names.length)
-      ) {
+      // In prose, the sign of that is a cell which is not quoted as a program would quote it.
+      const isDoubtful = (cell: string): boolean =>
+        raw === undefined
+          ? cell.split(delimiter).length >= names.length
+          : !raw.includes(`"${cell.replaceAll('"', '""')}"`);
+      if (cells.some((cell) => /[\r\n]/.test(cell) && isDoubtful(cell))) {
         throw new FormatError(
           `${path}, line ${line}: a quoted cell that ends here runs over several lines, which look like rows. ` +
             'Close or remove the quote that opens it, or take the line breaks out of the cell.',
@@ -114,8 +143,9 @@ async function* rowsBelow(
 export async function openCsv(
   path: string,
   wanted: string[] | undefined,
-  { decimal, signal }: CsvOptions = {},
+  options: ReaderOptions = {},
 ): Promise<Csv> {
+  const { decimal, prose } = options;
   const { size } = await stat(path);
   if (size > LIMITS.fileBytes) {
     throw new FormatError(`${path} has ${size} bytes, and the limit is ${LIMITS.fileBytes}.`);
@@ -124,10 +154,13 @@ export async function openCsv(
   const header = wanted ? headerWith(head, wanted, path) : likelyHeader(head, path);
   const { names, delimiter } = header;
   const folded = names.map(foldHeader);
+  let mayBeMisread = !prose;
+  const checked = prose ? watched(bytes, () => (mayBeMisread = true)) : bytes;
   return {
     names,
+    delimiter,
     numbers: new NumberReader(decimal ?? (delimiter === ';' ? 'comma' : 'point'), !!decimal),
-    rows: rowsBelow(header, bytes, path, signal),
+    rows: rowsBelow(header, checked, path, options),
     indexOf(name) {
       const index = folded.indexOf(foldHeader(name));
       if (index === folded.lastIndexOf(foldHeader(name))) return index;
@@ -135,7 +168,7 @@ export async function openCsv(
     },
     cell({ cells, line }, index, read) {
       try {
-        if (cells[index].includes('\uFFFD')) {
+        if (mayBeMisread && cells[index].includes('\uFFFD')) {
           throw new FormatError('the text is not UTF-8. Save the file as CSV UTF-8.');
         }
         return read(cells[index]);

@@ -1,0 +1,245 @@
+// A CSV or JSON lines file as the rows that `fineTune` and `predict` take.
+import { open, stat } from 'node:fs/promises';
+import { type IdMatching, userNumbering } from '../../../base/csv/ids';
+import { labelFinder } from '../../../base/csv/labels';
+import { LIMITS } from '../../../base/csv/limits';
+import { foldHeader } from '../../../base/csv/names';
+import { NumberReader } from '../../../base/csv/numbers';
+import { type Csv, type CsvOptions, type Row as CsvRow, openCsv } from '../../../base/csv/reader';
+import { ConfigurationError, FormatError, describe } from '../../../base/errors';
+import { jsonLines, parsed } from './json-lines';
+import type { Label, Row } from './rows';
+
+/** The file's name for each field that is read. Letter case, spaces, _ and - do not count. */
+export type Columns = Partial<Record<Exclude<keyof Row, 'image'>, string>>;
+
+export interface RowFileOptions extends CsvOptions {
+  /**
+   * Without a text, a prompt or messages among them, the first of `messages`, `prompt` with
+   * `completion`, and `text` that the file has is read, under those names.
+   */
+  columns: Columns;
+  /** The public labels, where there is a column of them. */
+  labels?: readonly Label[];
+  /** Columns to hand back as they are. */
+  keep?: readonly string[];
+  userIds?: IdMatching;
+  /** For prediction or validation, where a column of user ids need not be named. */
+  public?: boolean;
+}
+
+export interface FileRow {
+  readonly row: Row;
+  /** The line of the file on which the row ends, from 1. */
+  readonly line: number;
+  readonly kept?: Record<string, string>;
+}
+
+const GENERATION_COLUMNS: Columns[] = [
+  { messages: 'messages' },
+  { prompt: 'prompt', completion: 'completion' },
+  { text: 'text' },
+];
+
+function choicesOf({ columns }: RowFileOptions): Columns[] {
+  const named: Columns = Object.fromEntries(
+    Object.entries(columns).filter(([, name]) => name !== undefined),
+  );
+  const names = Object.values(named);
+  const twice = names.find((name, i) => names.map(foldHeader).indexOf(foldHeader(name)) < i);
+  if (twice !== undefined) {
+    throw new ConfigurationError(
+      `The column ${describe(twice)} is named for two purposes. Name another for one.`,
+    );
+  }
+  if (named.prompt ?? named.completion) return [{ ...GENERATION_COLUMNS[1], ...named }];
+  return (named.text ?? named.messages)
+    ? [named]
+    : GENERATION_COLUMNS.map((own) => ({ ...own, ...named }));
+}
+
+/** Ids that the file has and the command was not told of would leave each row its own unit. */
+function checkUsersNamed(path: string, names: string[], options: RowFileOptions): void {
+  if (options.public || options.columns.userId !== undefined) return;
+  const name = names.find((own) => /^users?ids?$/.test(foldHeader(own)));
+  if (name === undefined) return;
+  throw new FormatError(
+    `${path} has the column ${describe(name)}, but the run would protect rows and not users. ` +
+      `Pass --user ${describe(name)}. To protect single rows, rename or remove the column.`,
+  );
+}
+
+async function openTable(path: string, options: RowFileOptions): Promise<[Csv, Columns]> {
+  const choices = choicesOf(options);
+  if (choices.length > 1 && !(await stat(path)).isFile()) {
+    throw new FormatError(`${path} can be read only once. Name its columns, as with --text.`);
+  }
+  for (let i = 0; ; i++) {
+    try {
+      const wanted = [...Object.values(choices[i]), ...(options.keep ?? [])];
+      return [await openCsv(path, wanted, { ...options, prose: true }), choices[i]];
+    } catch (error) {
+      if (!(error instanceof FormatError) || i === choices.length - 1) throw error;
+    }
+  }
+}
+
+/** Whether a cell is the end of one labelled row and the start of another, joined by stray quotes. */
+function holdsRows(
+  csv: Csv,
+  cell: string,
+  place: number,
+  label: number,
+  isLabel: (cell: string) => boolean,
+): boolean {
+  const lines = cell.split(/[\r\n]+/);
+  if (lines.length === 1) return false;
+  const [first, last] = [lines[0], lines.at(-1)!].map((line) => line.split(csv.delimiter));
+  const width = csv.names.length;
+  if (first.length < width - place || last.length <= place) return false;
+  return isLabel(label > place ? first.at(label - width)! : last[label]);
+}
+
+async function* csvRows(path: string, options: RowFileOptions): AsyncIterable<FileRow> {
+  const [csv, columns] = await openTable(path, options);
+  checkUsersNamed(path, csv.names, options);
+  const labels = options.labels?.map(String) ?? [];
+  const findLabel = labelFinder(labels, csv.numbers.mark);
+  const readers: Partial<Record<string, (cell: string) => unknown>> = {
+    // Only here is the decimal mark known.
+    label: (cell) => labels[findLabel(cell) ?? -1] ?? cell,
+    sampleWeight: (cell) => csv.numbers.read(cell),
+    messages(cell) {
+      const messages = cell ? parsed(cell) : [];
+      if (messages !== undefined) return messages;
+      throw new FormatError(
+        'the cell is not JSON. Write a list of { "role": …, "content": … }, with double quotes.',
+      );
+    },
+  };
+  const { userId, ...others } = columns;
+  const userOf = userId === undefined ? undefined : userNumbering(csv, userId, options.userIds);
+  const fields = Object.entries(others).map(([field, name]) => [field, csv.indexOf(name)] as const);
+  const keep = options.keep?.map((name) => [name, csv.indexOf(name)] as const) ?? [];
+  const labelPlace = columns.label === undefined ? undefined : csv.indexOf(columns.label);
+  const isLabel = (cell: string): boolean => findLabel(cell) !== undefined;
+
+  for await (const found of csv.rows) {
+    const { cells, line } = found;
+    if (
+      labelPlace !== undefined &&
+      cells.some((cell, place) => holdsRows(csv, cell, place, labelPlace, isLabel))
+    ) {
+      throw new FormatError(
+        `${path}, line ${line}: a quoted cell that ends here runs over several lines, which look like rows. ` +
+          'Close or remove the quote that opens it, or take the line breaks out of the cell.',
+      );
+    }
+    const row: Row = Object.fromEntries(
+      fields.map(([field, place]) => [field, csv.cell(found, place, readers[field] ?? String)]),
+    );
+    if (userOf) row.userId = userOf(found);
+    const kept = Object.fromEntries(
+      keep.map(([name, place]) => [name, csv.cell(found, place, String)]),
+    );
+    yield { row, line, ...(keep.length > 0 && { kept }) };
+  }
+}
+
+/** Numbers the users of JSON lines by the rules for a column of a table. */
+function jsonUsers(
+  path: string,
+  name: string,
+  options: RowFileOptions,
+): (id: unknown, line: number) => number {
+  function cell<T>({ cells, line }: CsvRow, _: number, read: (cell: string) => T): T {
+    try {
+      return read(cells[0]);
+    } catch (cause) {
+      throw new FormatError(
+        `${path}, line ${line}, ${describe(name)}: ${(cause as Error).message}`,
+        { cause },
+      );
+    }
+  }
+  const numbers = new NumberReader(options.decimal ?? 'point', !!options.decimal);
+  const userOf = userNumbering({ numbers, indexOf: () => 0, cell }, name, options.userIds);
+  return (id, line) => {
+    if (id == null || typeof id === 'string' || Number.isSafeInteger(id)) {
+      return userOf({ cells: [String(id ?? '')], line });
+    }
+    throw new FormatError(
+      `${path}, line ${line}, ${describe(name)}: a user id must be a string, or a whole number below ` +
+        '2⁵³, from where rounding merges users. Write the ids as strings.',
+    );
+  };
+}
+
+async function* jsonRows(path: string, options: RowFileOptions): AsyncIterable<FileRow> {
+  const choices = choicesOf(options);
+  const {
+    columns: { userId },
+    keep = [],
+  } = options;
+  const userOf = userId === undefined ? undefined : jsonUsers(path, userId, options);
+  const seen = new Set<string>();
+  let firstNames: string[] | undefined;
+
+  for await (const { fields, line } of jsonLines(path, options.signal)) {
+    const names = Object.keys(fields);
+    firstNames ??= names;
+    checkUsersNamed(path, names, options);
+    const valueOf = (name: string): unknown => {
+      const found = Object.hasOwn(fields, name)
+        ? [name]
+        : names.filter((own) => foldHeader(own) === foldHeader(name));
+      if (found.length > 1)
+        throw new FormatError(
+          `${path}, line ${line} has two fields named ${describe(name)}. Rename one.`,
+        );
+      if (found.length === 1) seen.add(name);
+      return found.length === 1 ? fields[found[0]] : undefined;
+    };
+    const columns =
+      choices.find((own) => valueOf((own.messages ?? own.completion ?? own.text)!) != null) ??
+      choices.at(-1)!;
+    const row: Row = Object.fromEntries(
+      Object.entries(columns).map(([field, name]) => [field, valueOf(name)]),
+    );
+    if (userOf) row.userId = userOf(row.userId, line);
+    const spell = (value: unknown): string =>
+      typeof value === 'object' && value ? JSON.stringify(value) : String(value ?? '');
+    const kept = Object.fromEntries(keep.map((name) => [name, spell(valueOf(name))]));
+    yield { row, line, ...(keep.length > 0 && { kept }) };
+  }
+  const absent = choices.map((own) =>
+    [...Object.values(own), ...keep].filter((name) => !seen.has(name)),
+  );
+  if (firstNames && absent.every(({ length }) => length > 0)) {
+    throw new FormatError(
+      `${path} has no field ${absent.at(-1)!.map(describe).join(', ')}. Its first line has ${describe(firstNames)}.`,
+    );
+  }
+}
+
+/** By its name or else, where it can be read twice, by how it starts. */
+async function isJson(path: string): Promise<boolean> {
+  const stats = await stat(path);
+  if (stats.isDirectory())
+    throw new FormatError(`${path} is a folder. Give a CSV or JSON lines file.`);
+  if (/\.(jsonl?|ndjson)$/i.test(path)) return true;
+  if (!stats.isFile()) return false;
+  const file = await open(path);
+  const { buffer } = await file.read(Buffer.alloc(256)).finally(() => file.close());
+  return /^[\s\uFFFD]*\{\s*"/.test(buffer.toString().replaceAll('\0', ''));
+}
+
+/** The rows of a file, streamed. Users are given numbers in the order in which they appear. */
+export async function* readRows(path: string, options: RowFileOptions): AsyncIterable<FileRow> {
+  let count = 0;
+  for await (const row of ((await isJson(path)) ? jsonRows : csvRows)(path, options)) {
+    if (++count > LIMITS.rows)
+      throw new FormatError(`${path} is past the limit of ${LIMITS.rows} rows.`);
+    yield row;
+  }
+}
