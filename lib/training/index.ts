@@ -2,6 +2,7 @@ export type { Audit, AuditOptions } from './audit';
 export type { Column } from './data/columns';
 export type { DataSource } from './data/dataset';
 export { DivergenceError } from './divergence';
+export { type DryRun, dryRun } from './dry-run/dry-run';
 export type { Loss } from './models/losses';
 export type { FunctionModel } from './models/model';
 export type { StepEvent, TrainingData, TrainOptions } from './options';

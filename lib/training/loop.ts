@@ -3,7 +3,7 @@ import { type Observer, type TakenStep, notify } from './observers/observer';
 import type { Paid } from './stages/commit';
 
 /** How long steps may follow one another before timers and I/O get a turn. */
-const TURN_MS = 10;
+export const TURN_MS = 10;
 
 /** Reads the records that the sampler drew, and takes one private step on them. */
 function takeStep(run: Paid, drawn: Int32Array): Promise<TakenStep['unsafeStatistics']> {

@@ -59,6 +59,8 @@ export interface CheckpointOptions {
 export interface TrainOptions extends RunLength, WeightOptions {
   /** One loss, or one for each output. The losses of several outputs are summed. */
   loss: Loss | readonly Loss[];
+  /** What each output's loss is multiplied by in that sum. The default is 1 for each. */
+  lossWeights?: readonly number[];
   /** Any TensorFlow.js optimizer, or hushgrad's `sgd`, `adam` or `adamW`. */
   optimizer: tf.Optimizer;
   /** The budget and the mechanism, and any other runs to count with this one. */
@@ -108,6 +110,7 @@ export interface TrainOptions extends RunLength, WeightOptions {
 
 const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'loss',
+  'lossWeights',
   'optimizer',
   'batchSize',
   'epochs',

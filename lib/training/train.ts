@@ -3,6 +3,7 @@ import { DivergenceError } from './divergence';
 import { takeSteps } from './loop';
 import type { FunctionModel } from './models/model';
 import { observersOf, stateOf } from './observers';
+import type { Checked } from './option-types';
 import type { TrainOptions, TrainingData } from './options';
 import { withAccountingProgress } from './progress-bar';
 import { joinRanks } from './ranks/join';
@@ -50,10 +51,10 @@ export async function run(call: Call): Promise<Run> {
  * Trains `model` in place with differential privacy. A signal during set-up rejects with its
  * reason. Once steps have begun, it ends the run in good order, and the report says so.
  */
-export async function train(
+export async function train<Given>(
   model: tf.LayersModel | FunctionModel,
   data: TrainingData,
-  options: TrainOptions,
+  options: TrainOptions & Checked<Given>,
 ): Promise<Run> {
   return run({ model, data, options });
 }

@@ -38,4 +38,5 @@ export {
   type OptimizerState,
   restoreOptimizer,
   slotCount,
+  slotsHeld,
 } from './state';

@@ -76,6 +76,11 @@ export function slotCount(optimizer: tf.Optimizer): number {
   return fieldsOf(optimizer).slots.length;
 }
 
+/** The tensors that it has for each variable by now. */
+export function slotsHeld(optimizer: tf.Optimizer): number {
+  return fieldsOf(optimizer).slots.filter((name) => field<Slot[]>(optimizer, name).length).length;
+}
+
 /**
  * Whether the optimizer holds anything that it took from the gradients of other variables than
  * these. `last` are the variables that it is known to have trained last, if any are.

@@ -17,7 +17,7 @@ export interface RunRegistration extends ReleaseDescription {
 }
 
 /** The accountant's verdict on a whole run, which the trainer already has. */
-interface RunPrice {
+export interface RunPrice {
   readonly process: DpProcess;
   readonly epsilon: number;
   readonly delta: number;
@@ -106,4 +106,23 @@ export function chargeRun(
     entry: { dataset, id: row.id, spent: ledger.status(dataset).spent },
     ...(row.schedule !== null && { schedule: scheduleOf(ledger, row.schedule) }),
   };
+}
+
+/** What `chargeRun` would give or throw now. Its transaction is rolled back. */
+export function rehearseCharge(
+  registration: RunRegistration,
+  price: RunPrice,
+  start: RunStart,
+): Charge {
+  const undo = new Error('A rehearsed charge is never committed.');
+  let charge!: Charge;
+  try {
+    storeOf(registration.ledger).write(() => {
+      charge = chargeRun(registration, price, start);
+      throw undo;
+    });
+  } catch (error) {
+    if (error !== undo) throw error;
+  }
+  return charge;
 }

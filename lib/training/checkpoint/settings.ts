@@ -12,6 +12,7 @@ export type RunSettings = Readonly<Record<string, string>>;
 const LONGEST_TEXT = 200;
 const AS_GIVEN = [
   'loss',
+  'lossWeights',
   'batchSize',
   'epochs',
   'steps',

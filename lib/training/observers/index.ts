@@ -2,6 +2,7 @@ import { epsilonByStep } from '../../privacy/planning/so-far';
 import type { StepEvent } from '../options';
 import { Progress, showComparison } from '../progress-bar';
 import type { Paid } from '../stages/commit';
+import type { Priced } from '../stages/price';
 import type { Watching } from '../stages/resolve';
 import { checkpointObserver } from './checkpoint';
 import { WeightLoan } from './loan';
@@ -45,10 +46,14 @@ export function stateOf(observers: readonly Observer[]): ObserverState {
   return Object.assign({ ...NO_OBSERVATIONS }, ...observers.map(({ state }) => state?.()));
 }
 
+export function stepsPerEpoch({ request, pricing }: Priced): number {
+  return Math.max(1, Math.round(request.datasetSize / pricing.expectedBatchSize));
+}
+
 /** A run's observers, in order. What one finds is stored before any of the later ones shows it. */
 export function observersOf(run: Paid, watching: Watching): Observer[] {
-  const { request, pricing, store, signal } = run;
-  const epoch = Math.max(1, Math.round(request.datasetSize / pricing.expectedBatchSize));
+  const { store, signal } = run;
+  const epoch = stepsPerEpoch(run);
   const { validateEvery = epoch, saveEvery = epoch, showProgress, onStep } = watching;
   const observers: Observer[] = [
     validationObserver(run, validateEvery),

@@ -23,6 +23,7 @@ import {
 import type { SamplingParameters } from '../../privacy/planning/schemes';
 import { priceRun } from '../../privacy/planning/comparison';
 import type { Candidate, Pricing } from '../../privacy/planning/pricing';
+import type { Checked } from '../option-types';
 import { ONE_RANK, type Sharing } from '../ranks/ranks';
 import {
   type CheckedPrivacy,
@@ -205,7 +206,7 @@ export class Plan {
 }
 
 /** Calibrates a run to its budget, and makes its parts, for a training loop of one's own. */
-export function plan(options: PlanOptions): Plan {
+export function plan<Given>(options: PlanOptions & Checked<Given>): Plan {
   checkOptions('plan', options, [
     'datasetSize',
     'batchSize',

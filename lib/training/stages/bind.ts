@@ -3,7 +3,7 @@ import { ConfigurationError } from '../../base/errors';
 import { exportKey } from '../../base/random';
 import { Auditor } from '../audit';
 import { type RunIdentity, checkSameProblem } from '../checkpoint/checkpoint';
-import { likenessOf } from '../checkpoint/likeness';
+import { type Likeness, likenessOf } from '../checkpoint/likeness';
 import {
   type Digests,
   checkSameFrozen,
@@ -20,17 +20,21 @@ import { type Validator, prepareValidation } from '../validation';
 import type { Priced } from './price';
 import { storedSettings } from './open';
 
-/** A run that has passed every check. Nothing has been written or charged, and no weight changed. */
-export interface Bound extends Priced {
+/** A run whose step is ready. Its data has yet to be compared with a checkpoint's or another rank's. */
+export interface Traced extends Priced {
   readonly plan: Plan;
   readonly privateStep: PrivateStep;
   readonly dataset: AnyDataset;
   readonly users?: Users;
   readonly auditor?: Auditor;
   readonly validate?: Validator;
+}
+
+/** A run that has passed every check. Nothing has been written or charged, and no weight changed. */
+export interface Bound extends Traced {
   /** Present when checkpoints are to be written. */
   readonly identity?: RunIdentity;
-  readonly digests?: Digests;
+  readonly digests: Digests | undefined;
 }
 
 /** Every record's gradient would be left out, and the run would add nothing but noise. */
@@ -54,12 +58,19 @@ function checkCuts({ maxLength, validationData }: Priced, dataset: AnyDataset): 
   );
 }
 
+export function likenessOn(
+  { model, objective, step }: Priced,
+  dataset: AnyDataset,
+): Promise<Likeness> {
+  return dataset.ragged
+    ? likenessOf(model, objective, atMaxLength(dataset), undefined)
+    : likenessOf(model, objective, dataset, step.views);
+}
+
 /** What a checkpoint must agree with, if there is one, and what the next will say of the run. */
 async function identityOf(run: Priced, dataset: AnyDataset, data: string): Promise<RunIdentity> {
-  const { model, objective, store, stored, size, id, runsBefore, earlier } = run;
-  const likeness = await (dataset.ragged
-    ? likenessOf(model, objective, atMaxLength(dataset), undefined)
-    : likenessOf(model, objective, dataset, run.step.views));
+  const { store, stored, size, id, runsBefore, earlier } = run;
+  const likeness = await likenessOn(run, dataset);
   if (stored) checkSameProblem(store!.path, stored, data, likeness);
   return {
     // The stored settings are those that a ledger knows the run by.
@@ -75,7 +86,7 @@ async function identityOf(run: Priced, dataset: AnyDataset, data: string): Promi
   };
 }
 
-async function digestsOf({
+export async function digestsOf({
   model,
   store,
   stored,
@@ -88,7 +99,8 @@ async function digestsOf({
   return digests;
 }
 
-export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
+/** The half of `bind` that made-up records can stand in for. */
+export async function bindModel(run: Priced, speed: SpeedSettings): Promise<Traced> {
   const { model, objective, optimizer, records, privacy, pricing, step, audit, ranks, signal } =
     run;
   const { datasetSize } = run.request;
@@ -122,12 +134,18 @@ export async function bind(run: Priced, speed: SpeedSettings): Promise<Bound> {
   // Rows that the model cannot score would otherwise show only once the ledger has been charged.
   if (run.ledger) await validate?.(0, (use) => use());
   await auditor?.begin({ model, objective, dataset, users, views }, signal);
+  return { ...run, plan, privateStep, dataset, users, auditor, validate };
+}
 
+export async function bind(priced: Priced, speed: SpeedSettings): Promise<Bound> {
+  const run = await bindModel(priced, speed);
+  const { dataset, users, ranks, signal } = run;
+  const { datasetSize } = run.request;
   let hashed: string | undefined;
   const digest = async (): Promise<string> =>
     (hashed ??= `${await hashDataset(dataset, signal)} ${users?.hash() ?? ''}`);
   await ranks.agreeOnData({ dataset, userIds: users?.ids, datasetSize, digest }, signal);
   const digests = await digestsOf(run);
   const identity = run.store && (await identityOf(run, dataset, await digest()));
-  return { ...run, plan, privateStep, dataset, users, auditor, validate, identity, digests };
+  return { ...run, identity, digests };
 }

@@ -1,6 +1,7 @@
-import { type Charge, chargeRun } from '../../privacy/ledger/runs';
+import type { RunStart } from '../../privacy/ledger/reservation';
+import { type Charge, type RunPrice, chargeRun } from '../../privacy/ledger/runs';
 import { BrokenJob } from '../../mechanisms/mpi/errors';
-import { bindingOf } from '../checkpoint/checkpoint';
+import { type RunIdentity, bindingOf } from '../checkpoint/checkpoint';
 import { stillTrue } from '../checkpoint/weights';
 import { divergenceCheck } from '../divergence';
 import { noteShaped, noteTrained } from '../models/lineage';
@@ -9,6 +10,7 @@ import { makeReport } from './report';
 import { wholeProcess } from '../../privacy/planning/pricing';
 import type { Report } from '../../privacy/report/report';
 import type { Bound } from './bind';
+import type { Priced } from './price';
 import { NO_OBSERVATIONS, type ObserverState } from '../observers/observer';
 
 /** A run that has been paid for, and is ready for its next step. */
@@ -25,13 +27,20 @@ export interface Paid extends Bound {
   save(step: number, observed: ObserverState): Promise<void>;
 }
 
-function charge({ ledger, privacy, pricing, size, identity, stored }: Bound): Charge | undefined {
-  if (!ledger) return undefined;
+/** What the run's ledger is asked for. */
+export function billOf(
+  { privacy, pricing, size, stored }: Priced,
+  identity: RunIdentity | undefined,
+): [RunPrice, RunStart] {
   // Unless it is the budget that was asked for, the price gives the noisy count away.
   const secret = size.countEpsilon !== undefined && pricing.epsilon !== privacy.epsilon;
   const price = { ...pricing, process: wholeProcess(pricing), secret };
   const start = { binding: identity ? bindingOf(identity) : null, resumed: Boolean(stored) };
-  return chargeRun(ledger, price, start);
+  return [price, start];
+}
+
+function charge(run: Bound): Charge | undefined {
+  return run.ledger && chargeRun(run.ledger, ...billOf(run, run.identity));
 }
 
 /** A report counts every earlier run, except those that protect another unit. */

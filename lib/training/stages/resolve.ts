@@ -77,6 +77,8 @@ export interface Call {
   readonly data: TrainingData;
   readonly options: TrainOptions;
   readonly resize?: Resize;
+  /** Opens the data in place of `openRecords`. */
+  readonly recordsOf?: typeof openRecords;
 }
 
 function featuresOf(options: TrainOptions, { sampling, strategy }: CheckedPrivacy): Features {
@@ -92,14 +94,14 @@ function featuresOf(options: TrainOptions, { sampling, strategy }: CheckedPrivac
 }
 
 export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promise<Resolved> {
-  const { data, options, resize } = call;
+  const { data, options, resize, recordsOf = openRecords } = call;
   const privacy = checkTrainOptions(data, options);
   const { validation, checkpoint, views, signal, onStep } = options;
   const { maxLength, maxRowsPerUser, chunkSize } = options;
   const unit = data.userIds === undefined ? 'example' : 'user';
   const series = checkSeries(options.privacy, unit);
   const model = toTrainable(call.model);
-  const objective = new Objective(model, options.loss);
+  const objective = new Objective(model, options.loss, options.lossWeights);
   checkNotDisposed(options.optimizer);
   signal?.throwIfAborted();
   cleanup.always(claim(model, options.optimizer));
@@ -117,7 +119,7 @@ export async function resolve(call: Call, ranks: Ranks, cleanup: Cleanup): Promi
     atSize: (datasetSize) => sized({ ...options, ...resize?.(datasetSize) }),
     model,
     objective,
-    records: await openRecords(data, { ...signature, views }, { maxRowsPerUser, chunkSize }),
+    records: await recordsOf(data, { ...signature, views }, { maxRowsPerUser, chunkSize }),
     unit,
     maxLength,
     maxRowsPerUser,

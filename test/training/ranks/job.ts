@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { adam, key, mpiWorld, sgd, train } from '../../../lib';
+import { adam, dryRun, key, mpiWorld, sgd, train } from '../../../lib';
 import type { TrainingData, TrainOptions } from '../../../lib';
 import { openLedger } from '../../../lib/ledger';
 import { bandMfStrategy } from '../../../lib/privacy/strategies';
@@ -128,6 +128,8 @@ const scenarios: Record<string, Partial<TrainOptions> & { data?: TrainingData }>
   otherWeights: { onStep: ({ step }) => step === 2 && rank === 0 && disturb(2) },
   roundedApart: { onStep: ({ step }) => step === 9 && rank === 1 && disturb(1 + 1e-6) },
   diverged: { onStep: ({ step }) => step === 2 && rank === 1 && disturb(NaN) },
+  dry: { privacy: banded },
+  drySharded: { ...sharded, data: shard },
   oneFails: { batchSize: rank === 1 ? 0 : 12 },
   audit: { audit: { canaries: 20 } },
   killed: {
@@ -177,7 +179,7 @@ async function run(name: string): Promise<object> {
   }
   const steps: number[] = [];
   asked.length = 0;
-  const { report } = await train(model, data, {
+  const all: TrainOptions = {
     loss: 'meanSquaredError',
     optimizer: sgd({ learningRate: 0.1, momentum: 0.5 }),
     datasetSize: 60,
@@ -187,8 +189,10 @@ async function run(name: string): Promise<object> {
     key: key(7),
     onStep: (event) => steps.push(event.step) && onStep?.(event),
     ...options,
-  });
-  return { report, steps, asked, weights: [...w.dataSync(), ...v.dataSync()] };
+  };
+  const dry = name.startsWith('dry') ? await dryRun(model, data, all) : undefined;
+  const { report } = await train(model, data, all);
+  return { dry, report, steps, asked, weights: [...w.dataSync(), ...v.dataSync()] };
 }
 
 async function main(): Promise<void> {

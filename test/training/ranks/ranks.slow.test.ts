@@ -4,10 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dpsgd } from '../../../lib/accounting';
 import { type Ledger, openLedger } from '../../../lib/ledger';
-import type { Report } from '../../../lib/training';
+import type { DryRun, Report } from '../../../lib/training';
 import { onThisMachine } from '../../mechanisms/mpi/mpirun';
 
 type Outcome = {
+  dry?: DryRun;
   report: Report;
   steps: number[];
   asked: number[][];
@@ -75,6 +76,8 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
     entriesAtTimeout = ledger.status('slow').entries;
     const others = [
       'oneFails',
+      'dry',
+      'drySharded',
       'secret',
       'signal',
       'sharded',
@@ -124,6 +127,16 @@ const hasMpi = built && spawnSync('mpirun', ['--version']).status === 0;
 
   test('an error within the steps ends the job, even if it is caught', () => {
     expect(launch(2, ['thrown']).status).toBe(1);
+  });
+
+  test('a dry run gives every rank the plan, and changes nothing', () => {
+    for (const [name, alike] of Object.entries({ dry: 'bandmf', drySharded: 'sharded' })) {
+      for (const rank of [0, 1]) {
+        const { dry, report, weights } = two.of(name, rank);
+        expect(report).toMatchObject(dry!.plan);
+        expect(weights).toEqual(two.of(alike).weights);
+      }
+    }
   });
 
   test('ranks without a key share a secret one', () => {

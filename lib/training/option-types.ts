@@ -1,0 +1,39 @@
+// Shows in the editor the options that are sure to be refused. TrainOptions itself stays an interface
+// of optional fields, so that it can be extended, made partial, and passed on.
+//
+// Each test gives 'passes' or never. One that waits on a caller's own type parameter counts as the
+// union of its branches, and so passes.
+
+/** As `any` may be, and every type without strictNullChecks. */
+type MayBeUnset<Value> = undefined extends Value ? 'passes' : never;
+
+type MayBeSet<Value> = unknown extends Value
+  ? 'passes'
+  : [Value] extends [undefined]
+    ? never
+    : 'passes';
+
+type HasOneLength<Given> = Given extends { steps: number; epochs: number }
+  ? MayBeUnset<Given['steps']> | MayBeUnset<Given['epochs']>
+  : 'passes';
+
+type SetsNoise<Privacy> = Privacy extends unknown
+  ? MayBeSet<Privacy[keyof Privacy & ('epsilon' | 'noiseMultiplier')]>
+  : never;
+
+type HasNoise<Given> = Given extends { privacy: infer Privacy } ? SetsNoise<Privacy> : 'passes';
+
+/** `unknown` if the test passes. Otherwise the compiler prints `Needed` as a field that is missing. */
+type Demand<Test extends 'passes', Needed extends string> =
+  { passes: unknown }[Test] | Record<Needed, never>;
+
+/** It asks nothing. `Given` is inferred from it, and unlike `Given` it lets no unknown option pass. */
+type Inferring<Given> = [Given] extends [unknown] ? unknown : Given;
+
+/**
+ * Asks nothing, unless options of the type `Given` have both `steps` and `epochs`, or neither `epsilon`
+ * nor `noiseMultiplier`. A type that only allows that passes, and the call checks the values.
+ */
+export type Checked<Given> = Inferring<Given> &
+  Demand<HasOneLength<Given>, 'either steps or epochs, not both'> &
+  Demand<HasNoise<Given>, 'privacy.epsilon or privacy.noiseMultiplier'>;
