@@ -1,12 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { FormatError } from './errors';
 
-const MOST_BYTES = 64 * 2 ** 20;
+export const MOST_JSON_BYTES = 64 * 2 ** 20;
 
 export function readJson(path: string): unknown {
   const stats = statSync(path);
-  if (stats.isDirectory() || stats.size > MOST_BYTES) {
-    throw new FormatError(`${path} must be a JSON file of at most ${MOST_BYTES} bytes.`);
+  if (stats.isDirectory() || stats.size > MOST_JSON_BYTES) {
+    throw new FormatError(`${path} must be a JSON file of at most ${MOST_JSON_BYTES} bytes.`);
   }
   const text = new TextDecoder().decode(readFileSync(path));
   try {

@@ -7,7 +7,7 @@ import type { ValidationResult } from './validation';
 const ACCOUNTING_SHARE = 0.02;
 const REDRAW_MS = 200;
 
-function newBar(options: Options): SingleBar {
+export function newBar(options: Options): SingleBar {
   return new SingleBar({
     stream: process.stderr,
     barsize: 16,

@@ -1,12 +1,32 @@
-// Which files of a model's folder hold its weights.
+// The files of a model's folder, and which of them hold its weights.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { FormatError, UnsupportedModelError, describe } from '../../../base/errors';
 import { readSettings } from './json';
 
+export const CONFIG = 'config.json';
+export const ADAPTER_CONFIG = 'adapter_config.json';
+export const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
+export const MODULES = 'modules.json';
+export const SENTENCE_CONFIG = 'sentence_bert_config.json';
+/** Marks a folder that we saved. */
+export const MANIFEST = 'hushgrad.json';
 export const WEIGHTS = 'model.safetensors';
 export const WEIGHTS_INDEX = 'model.safetensors.index.json';
+
+/** What says how texts and images become tensors, and how a text is generated. */
+export const INPUT_FILES = [
+  'tokenizer.json',
+  'tokenizer_config.json',
+  'special_tokens_map.json',
+  'added_tokens.json',
+  'chat_template.jinja',
+  'generation_config.json',
+  'preprocessor_config.json',
+];
+/** These are of use only to a model with no tokenizer.json. */
+export const VOCABULARY_FILES = ['vocab.txt', 'vocab.json', 'merges.txt'];
 
 /** Loading a pickle runs code of its author's choice, so these are only ever named. */
 export const PICKLES = ['pytorch_model.bin', 'pytorch_model.bin.index.json', 'adapter_model.bin'];
@@ -48,7 +68,7 @@ export function noWeights(model: string, pickle: string | undefined): Error {
           'Choose a model with safetensors, or convert this one with save_pretrained in Python.',
       )
     : new FormatError(
-        `${model} has neither ${WEIGHTS} nor ${WEIGHTS_INDEX}. Name a model that transformers saved.`,
+        `${model} has no weights, such as ${WEIGHTS}. Name a model that transformers or PEFT saved.`,
       );
 }
 
@@ -73,4 +93,15 @@ export function weightsLayout(folder: string): WeightsLayout {
     throw new FormatError(`${path} lists ${missing}, which is missing. Download or save it again.`);
   }
   return { path, files, index };
+}
+
+/** An adapter that lies beside a whole model is applied, as in transformers. */
+export const isAdapter = (folder: string): boolean => existsSync(join(folder, ADAPTER_CONFIG));
+
+/** The safetensors files of an adapter or a whole model. */
+export function weightFiles(folder: string): readonly string[] {
+  const has = (name: string): boolean => existsSync(join(folder, name));
+  if (!isAdapter(folder)) return weightsLayout(folder).files;
+  if (has(ADAPTER_WEIGHTS)) return [ADAPTER_WEIGHTS];
+  throw noWeights(folder, PICKLES.find(has));
 }
