@@ -8,7 +8,7 @@ import fixture from './fixtures/transformers.json';
 export const { cases } = fixture;
 
 /** Values in [-1, 1) from a Lehmer generator that starts at a hash of the name. */
-function seeded(name, shape) {
+export function seeded(name, shape) {
   let state = Buffer.from(name).reduce((hash, byte) => (hash * 31 + byte) % 2147483647, 1);
   return new Float32Array(tf.util.sizeFromShape(shape)).map(
     () => ((state = (state * 48271) % 2147483647) >> 15) / 2 ** 15 - 1,

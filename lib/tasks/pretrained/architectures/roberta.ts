@@ -1,4 +1,5 @@
 // RoBERTa (Liu et al. 2019), as transformers' RobertaForSequenceClassification computes it.
+import * as tf from '@tensorflow/tfjs';
 import { z } from 'zod';
 import { dropout, firstToken, lookUp } from '../blocks';
 import { divides, size } from '../config';
@@ -29,7 +30,10 @@ export const roberta: Architecture<z.infer<typeof SETTINGS>, TextEncoder> = {
     // The padding token stands at the position of its own id. The others are counted from there.
     const place: Variant['place'] = (table) => (ids) => {
       const counts = ids.notEqual(padding).toFloat();
-      return lookUp(table, counts.cumsum(1).mul(counts).add(padding), padding);
+      // A product gives the running sums, as a step with tf.cumsum is not compiled.
+      const places = tf.range(0, ids.shape[1]!);
+      const sums = counts.matMul(places.expandDims(1).lessEqual(places).toFloat());
+      return lookUp(table, sums.mul(counts).add(padding), padding);
     };
     return {
       ...textEncoder(weights, settings, { ...BERT_VARIANT, place }),
