@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { ConfigurationError, UnsupportedModelError } from '../../lib/base/errors';
+import { ConfigurationError } from '../../lib/base/errors';
 import type { Loss } from '../../lib/training/models/losses';
 import { type FunctionModel, toTrainable } from '../../lib/training/models/model';
 import { Objective } from '../../lib/training/models/objective';
@@ -138,15 +138,16 @@ describe('a model that ends in its activation', () => {
     expect(model.toJSON()).toBe(config);
   });
 
-  test('is refused by name when the probabilities feed another layer', () => {
+  test('gives logits to its own loss, and probabilities to the next layer', () => {
     const input = tf.input({ shape: [2] });
-    const first = tf.layers.dense({ units: 2, activation: 'softmax', name: 'gate' }).apply(input);
-    const outputs = [first, tf.layers.dense({ units: 2 }).apply(first)] as tf.SymbolicTensor[];
-    const model = toTrainable(tf.model({ inputs: input, outputs }));
-    const columns = [tf.zeros([1, 2]), tf.zeros([1]), tf.zeros([1])];
-    const attempt = (): unknown =>
-      new Objective(model, 'softmaxCrossEntropy').exampleLoss({ inputs: 1, targets: 2 }, columns);
-    expect(attempt).toThrow(UnsupportedModelError);
-    expect(attempt).toThrow(/"gate"/);
+    const first = dense('softmax').apply(input);
+    const outputs = [first, dense().apply(first)] as tf.SymbolicTensor[];
+    const objective = new Objective(
+      toTrainable(tf.model({ inputs: input, outputs })),
+      'softmaxCrossEntropy',
+    );
+    const columns = [tf.tensor2d([[0, 30]]), tf.zeros([1]), tf.zeros([1])];
+    const [loss] = objective.exampleLoss({ inputs: 1, targets: 2 }, columns).dataSync();
+    expect(loss).toBeCloseTo(30 + crossEntropy([0, 1], 0), 4);
   });
 });

@@ -1,6 +1,7 @@
 /** How the layers of tf.layers that draw, keep state or have a fused form behave while traced. */
 import * as tf from '@tensorflow/tfjs';
 import { gelu, normalize } from '../fused';
+import { type LayerKind, stockPrototype } from '../stock-layers';
 import { unwatched } from './engine';
 import type { Recorder } from './recorder';
 import { replace } from './replace';
@@ -19,6 +20,8 @@ type Configured = tf.layers.Layer & {
   cell: Cell;
   axis: number[];
   epsilon: number;
+  widthLower: number;
+  widthUpper: number;
   gamma: tf.LayerVariable | null;
   beta: tf.LayerVariable | null;
 };
@@ -48,22 +51,22 @@ function dropMasks(cell: Cell): void {
 }
 
 // Dropout, spatial and recurrent dropout need no entry: the engine's hooks catch tf.dropout itself.
-const SUBSTITUTES: Record<string, Substitute> = {
-  GaussianNoise: noisy((x, { stddev }, recorder) =>
+const SUBSTITUTES: Partial<Record<LayerKind, Substitute>> = {
+  gaussianNoise: noisy((x, { stddev }, recorder) =>
     tf.add(x, tf.mul(recorder.draw('gaussian', x.shape), stddev)),
   ),
-  GaussianDropout: noisy((x, { rate }, recorder) =>
+  gaussianDropout: noisy((x, { rate }, recorder) =>
     tf.mul(x, tf.add(tf.mul(recorder.draw('gaussian', x.shape), Math.sqrt(rate / (1 - rate))), 1)),
   ),
   // Klambauer et al. 2017: dropped units take SELU's limit, and mean and variance are then restored.
-  AlphaDropout: noisy((x, { rate, noiseShape }, recorder) => {
+  alphaDropout: noisy((x, { rate, noiseShape }, recorder) => {
     const limit = -tf.backend_util.SELU_SCALEALPHA;
     const gain = 1 / Math.sqrt((1 - rate) * (1 + rate * limit ** 2));
     const shape = noiseShape?.map((length, axis) => length ?? x.shape[axis]) ?? x.shape;
     const kept = tf.cast(tf.greaterEqual(recorder.draw('uniform', shape), rate), 'float32');
     return tf.mul(tf.add(tf.mul(tf.sub(x, limit), kept), limit * (1 - rate)), gain);
   }),
-  BatchNormalization: (layer, recorder, original, inputs, kwargs) => {
+  batchNormalization: (layer, recorder, original, inputs, kwargs) => {
     // Freezing a model leaves its layers marked trainable, but takes their weights out of training.
     const weights = layer.trainableWeights.map((weight) => weight.read() as tf.Variable);
     const hasGainOrOffset = layer.weights.length > 2;
@@ -78,7 +81,7 @@ const SUBSTITUTES: Record<string, Substitute> = {
     // TensorFlow.js would go on learning statistics in a frozen layer.
     return original(inputs, { ...kwargs, training: false });
   },
-  LayerNormalization: ({ axis, epsilon, gamma, beta }, _, original, inputs, kwargs) => {
+  layerNormalization: ({ axis, epsilon, gamma, beta }, _, original, inputs, kwargs) => {
     const [x] = [inputs].flat();
     const first = x.rank - axis.length;
     if (x.dtype !== 'float32' || axis.some((own, i) => own !== first + i))
@@ -88,7 +91,14 @@ const SUBSTITUTES: Record<string, Substitute> = {
     const scaled = gamma ? tf.mul(standard, gamma.read()) : standard;
     return beta ? tf.add(scaled, beta.read()) : scaled;
   },
-  RNN: (layer, recorder, original, inputs, kwargs) => {
+  // Two traces may well draw the same width, which would then serve every example.
+  randomWidth: ({ widthLower, widthUpper }, recorder, original, inputs, kwargs) => {
+    if (widthLower === widthUpper) return original(inputs, kwargs);
+    throw recorder.refusal(
+      'draws a new shape in each call, and a model is traced once. Resize the images in a data source instead.',
+    );
+  },
+  rnn: (layer, recorder, original, inputs, kwargs) => {
     if (layer.stateful) {
       throw recorder.refusal(
         'is stateful, so it carries one example into the next. Use stateful: false.',
@@ -101,11 +111,6 @@ const SUBSTITUTES: Record<string, Substitute> = {
       dropMasks(layer.cell);
     }
   },
-};
-
-/** A user may well have registered a layer of their own under such a name. */
-const STOCK: Partial<Record<string, tf.layers.Layer>> = {
-  LayerNormalization: Object.getPrototypeOf(tf.layers.layerNormalization({ name: 'stock' })),
 };
 
 type Activation = (x: tf.Tensor) => tf.Tensor;
@@ -136,15 +141,11 @@ function fusedIfSame(original: Activation, approximate: boolean): Activation {
 export function withTraceableLayers<T>(recorder: () => Recorder, fn: () => T): T {
   const { classNameMap } = tf.serialization.SerializationMap.getMap();
   const undo = Object.entries(SUBSTITUTES).map(([name, substitute]) =>
-    replace(
-      STOCK[name] ?? (classNameMap[name][0].prototype as tf.layers.Layer),
-      'call',
-      (original) => {
-        return function (this: Configured, inputs, kwargs) {
-          return substitute(this, recorder(), original.bind(this), inputs, kwargs ?? {});
-        };
-      },
-    ),
+    replace(stockPrototype(name as LayerKind), 'call', (original) => {
+      return function (this: Configured, inputs, kwargs) {
+        return substitute(this, recorder(), original.bind(this), inputs, kwargs ?? {});
+      };
+    }),
   );
   for (const [name, approximate] of Object.entries({ gelu: false, gelu_new: true })) {
     const activation: { apply: Activation } = classNameMap[name][0].prototype;

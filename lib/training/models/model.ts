@@ -1,14 +1,16 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe } from '../../base/errors';
 import type { Signature } from '../data/table';
+import { build, trainedWeights } from './layer-tree';
 import type { Link } from './losses';
-import { type Prediction, applyLayers } from './output-layers';
+import { type Prediction, applyFunction, applyLayers } from './output-layers';
+import { Penalties } from './penalties';
 
 /** A plain function over variables. It is given a list when the data has a list of inputs. */
 export interface FunctionModel {
   /** What is trained. */
   readonly variables: readonly tf.Variable[];
-  /** The forward pass, in tensor operations alone. For a cross-entropy it must return logits. */
+  /** The forward pass, in tensor operations alone. A cross-entropy sets a final softmax or sigmoid aside. */
   apply(x: tf.Tensor | tf.Tensor[], options: { training: boolean }): tf.Tensor | tf.Tensor[];
 }
 
@@ -70,18 +72,14 @@ function wiringOf(model: tf.LayersModel): unknown {
 
 function fromLayers(model: tf.LayersModel): TrainableModel {
   if (model.outputs.length === 0) throw new ConfigurationError('The model has no layers.');
-  if (!model.built) model.build(model.inputs[0].shape);
-  const variables = variablesOf(model.trainableWeights).filter((variable) => variable.trainable);
-  const constrained = [...new Set(model.trainableWeights)].flatMap((weight) => {
+  build(model);
+  const trained = trainedWeights(model);
+  const variables = variablesOf(trained);
+  const constrained = trained.flatMap((weight) => {
     const { constraint } = weight as unknown as Constrained;
     return constraint ? [{ constraint, variable: weight.read() as tf.Variable }] : [];
   });
-  // variableGrads throws when nothing is connected, as when only frozen layers are regularised.
-  const penalty = (): tf.Scalar =>
-    tf.addN([
-      ...model.calculateLosses(),
-      variables[0].flatten().slice(0, 1).sum().mul(0),
-    ]) as tf.Scalar;
+  const penalties = new Penalties(model);
   return {
     variables,
     frozen: variablesOf(model.weights).filter((variable) => !variables.includes(variable)),
@@ -89,10 +87,8 @@ function fromLayers(model: tf.LayersModel): TrainableModel {
     outputs: model.outputs.map(({ shape }) => shape.slice(1)),
     architecture: () => layerOutline(model),
     wiring: () => wiringOf(model),
-    predict: (inputs, links, training) => applyLayers(model, inputs, links, training),
-    penaltyGradients: tf.tidy(() => model.calculateLosses().length > 0)
-      ? () => tf.variableGrads(penalty, variables).grads
-      : undefined,
+    predict: (inputs, links, training) => applyLayers(model, penalties, inputs, links, training),
+    penaltyGradients: penalties.gradients(variables),
     projections: () =>
       constrained.map(({ constraint, variable }) => [variable, constraint.apply(variable)]),
   };
@@ -111,13 +107,11 @@ function fromFunction(model: FunctionModel): TrainableModel {
     frozen: all.filter((variable) => !variable.trainable),
     architecture: () => String(model.apply),
     wiring: () => null,
-    predict(inputs, _links, training) {
-      const outputs = [model.apply(inputs.length === 1 ? inputs[0] : inputs, { training })].flat();
-      if (!outputs.every((output) => output instanceof tf.Tensor)) {
-        throw new ConfigurationError('model.apply must return a tensor or a list of tensors.');
-      }
-      return { outputs, masks: [] };
-    },
+    predict: (inputs, links, training) =>
+      applyFunction(
+        () => model.apply(inputs.length === 1 ? inputs[0] : inputs, { training }),
+        links,
+      ),
     projections: () => [],
   };
 }

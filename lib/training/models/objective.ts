@@ -142,7 +142,7 @@ export class Objective {
   private terms(layout: Layout, columns: tf.Tensor[], training: boolean): Term[] {
     const { inputs, targets, marks = [] } = layout;
     const criterionOf = (output: number): Criterion => this.criteria[this.shared ? 0 : output];
-    const { outputs, masks } = this.model.predict(
+    const { outputs, masks, unmasked } = this.model.predict(
       columns.slice(0, inputs),
       (output) => criterionOf(output).link,
       training,
@@ -169,6 +169,8 @@ export class Objective {
     return outputs.map((yPred, output) => {
       const mask = [given, masks[output]].find((each) => fits(each, output));
       const mark = marks[output];
+      const isMarked = mark !== undefined || (fits(given, output) && given!.rank > 1);
+      if (unmasked?.[output] && !isMarked) throw unmasked[output];
       const real = mark === undefined ? undefined : columns.at(mark);
       if (real && !fits(real, output)) {
         throw new ConfigurationError(
