@@ -10,6 +10,7 @@ import { inOrder } from '../compiler/graph/traversal';
 import { batch } from '../compiler/passes/batch';
 import { ChunkedFunction } from './interpreter/chunked-function';
 import { drawFor } from './tracing/draws';
+import { gradients } from './tracing/engine';
 import { activeRecorder, trace } from './tracing/trace';
 import type { Trace } from './tracing/trace';
 
@@ -100,4 +101,22 @@ export function compileRows(fn: RowFunction, otherwise?: RowFunction): RowFuncti
       ? prepared.run(columns)
       : tf.tidy(() => prepared(columns));
   };
+}
+
+/**
+ * As tf.variableGrads, for a function of variables alone, but with a trace's gradients. It is traced
+ * now. A variable that `fn` does not use gets zeros.
+ */
+export function compileGradients(
+  fn: () => tf.Tensor,
+  variables: readonly tf.Variable[],
+): () => tf.NamedTensorMap {
+  const differentiate = (): tf.Tensor[] =>
+    gradients(fn, variables).grads.map((grad, i) => grad ?? tf.zerosLike(variables[i]));
+  const mapped = new MappedTrace(trace(differentiate, [{ shape: [], dtype: 'float32' }]));
+  return () =>
+    tf.tidy(() => {
+      const grads = mapped.run([tf.zeros([1])]);
+      return Object.fromEntries(variables.map(({ name }, i) => [name, tf.squeeze(grads[i], [0])]));
+    });
 }

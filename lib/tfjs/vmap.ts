@@ -3,8 +3,10 @@ import { UnsupportedModelError, checkFunction, checkOptions } from '../base/erro
 import { indexKey, keyOrSecret, purposeKey } from '../base/random';
 import type { Key } from '../base/random';
 import { checkBatch } from './batch-arguments';
+import { isTaped } from './fused/call';
 import { MappedTrace } from './mapped';
-import { trace } from './tracing/trace';
+import { mapWithGradient } from './mapped-gradient';
+import { activeRecorder, trace } from './tracing/trace';
 
 export interface VmapOptions {
   /** For dropout and noise layers. By default a fresh secret key. */
@@ -47,13 +49,19 @@ export function vmap<Args extends tf.Tensor[], T extends Results>(
   return (...args) => {
     const count = checkBatch('a vmapped function', args);
     let like: Results = [];
+    const flat = (example: tf.Tensor[]): tf.Tensor[] => flatten((like = fn(...(example as Args))));
     // Traced at every call, so that it sees the tensors that its closure holds now.
     const traced = trace(
-      (example) => flatten((like = fn(...(example as Args)))),
+      flat,
       args.map(({ shape, dtype }) => ({ shape: shape.slice(1), dtype })),
     );
     // An empty batch draws nothing, so it takes no key.
-    const stacked = new MappedTrace(traced).run(args, indexKey(key, count > 0 ? calls++ : calls));
+    const own = indexKey(key, count > 0 ? calls++ : calls);
+    // A trace does best with the primitives, whose gradients factor, wherever those are right.
+    const byPrimitives = count === 0 || !isTaped() || (activeRecorder() && traced.keepsGradient);
+    const stacked =
+      (byPrimitives ? undefined : mapWithGradient(flat, traced, args, own)) ??
+      new MappedTrace(traced).run(args, own);
     return unflatten(like, stacked) as Stacked<T>;
   };
 }

@@ -119,7 +119,9 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
 
   check('a kernel with no lowering runs, between others that do not', () => {
     const w = variable([4]);
-    const loss = (x) => tf.mul(tf.cumsum(tf.mul(x, w), 1), tf.cumsum(tf.square(w))).sum();
+    // Only a dilation with both strides and gaps has none.
+    const peaks = (x) => tf.dilation2d(x.reshape([4, 1, 1]), tf.zeros([2, 1, 1]), 2, 'same', 2);
+    const loss = (x) => tf.mul(peaks(tf.mul(x, w)), peaks(tf.square(w))).sum();
     const before = held();
     traceLoss(loss, [w], floats(4));
     expect(held()).toEqual(before);
@@ -151,7 +153,7 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
       [(x) => tf.gather(tf.exp(table), x.toInt().sub(one)), /value -1 is not in/],
       [(x) => tf.add(x, disposed), /disposed/],
       [() => tf.scalar(tf.reshape(table, [-1]).dataSync()[0]), /reads the values/],
-      [(x) => tf.scalar(tf.cumsum(x).dataSync()[0]), /reads the values/],
+      [(x) => tf.scalar(tf.searchSorted([[0]], x).dataSync()[0]), /reads the values/],
       [(x) => tf.scalar(tf.dropout(tf.ones([3]), 0.5).dataSync()[0]).add(x), /reads the values/],
       [(x) => vmap((y) => tf.mul(y, x.dataSync()[0]))(table), /reads the values/],
       [(x) => tf.add(x, tf.fill([2000, 1], Math.random())), /random values of its own/],

@@ -98,12 +98,28 @@ export async function stepOf(model, data, records, options = {}) {
   return { sum: sum.map((value) => value * records), statistics, run };
 }
 
+/** TensorFlow.js gives each element of a tie, as of a repeated token, the whole gradient of a maximum. */
+function withSharedTies(fn) {
+  const stock = tf.getGradient('Max');
+  const gradFunc = (dy, saved, attrs) => {
+    const wins = stock.gradFunc(tf.onesLike(dy), saved, attrs).x();
+    const count = wins.sum(attrs.reductionIndices, true);
+    return { x: () => stock.gradFunc(dy, saved, attrs).x().div(count) };
+  };
+  tf.registerGradient({ ...stock, gradFunc });
+  try {
+    fn();
+  } finally {
+    tf.registerGradient(stock);
+  }
+}
+
 /** Each record is a list of losses, whose gradients are added and then clipped. */
 export function loopOver(model, records: (() => tf.Tensor)[][]) {
   const variables = trainedOf(model);
   const sum = valuesOf(model).fill(0);
   const [losses, norms] = [[], []];
-  onBackend('cpu', () => {
+  const loop = () => {
     for (const rows of records) {
       if (rows.length === 0) {
         losses.push(NaN);
@@ -122,7 +138,8 @@ export function loopOver(model, records: (() => tf.Tensor)[][]) {
         norms.push(norm);
       });
     }
-  });
+  };
+  onBackend('cpu', () => withSharedTies(loop));
   return { sum, losses, norms };
 }
 

@@ -297,7 +297,7 @@ describe('rows that a loop would stumble on', () => {
     const [filter] = variablesOf([4, 4, 4]);
     const model = pooled((h) => {
       if (h.shape[1] === 135) console.warn('a length that is traced late');
-      const mixed = h.shape[1] === 135 ? tf.cumprod(h, 1, false, false).mul(0).add(h) : h;
+      const mixed = h.shape[1] === 135 ? tf.unique(h.flatten()).values.sum().add(h) : h;
       return tf.conv1d(mixed, filter, 1, 'valid').mean(1);
     });
     const warnings = [jest.spyOn(console, 'warn'), jest.spyOn(process, 'emitWarning')];

@@ -142,6 +142,23 @@ export function matMul(a: Node, b: Node, precise: boolean = false): Node {
   return makeNode({ op: 'matMul', precise }, [left, right], { shape, dtype: 'float32' });
 }
 
+/** One row of a matrix whose rows are all the same. */
+function repeatedRow(x: Node): Node | undefined {
+  const source = unbroadcast(x);
+  if (x.shape.at(-2) === 1 || source.shape.at(-2) !== 1) return undefined;
+  return broadcast(source, x.shape.with(-2, 1));
+}
+
+/** Behind a mean over positions, a gradient has the same row at each, and one product serves them all. */
+export function multiply(a: Node, b: Node): Node {
+  const [left, right] = [a, b].map(repeatedRow);
+  if (right && a.shape.at(-1) === b.shape.at(-2))
+    return multiply(reduce('sum', a, [a.shape.length - 1]), right);
+  if (!left) return matMul(a, b);
+  const row = matMul(left, b);
+  return broadcast(row, row.shape.with(-2, a.shape[a.shape.length - 2]));
+}
+
 export function weightedSum(rows: Node, weights: Node): Node {
   return makeNode({ op: 'weightedSum' }, [rows, weights], {
     shape: [rows.shape[1]],

@@ -134,3 +134,15 @@ export function around(x: Node, first: number, end: number = first + 1): Node {
   const { shape } = x;
   return reshape(x, [shape.slice(0, first), shape.slice(first, end), shape.slice(end)].map(sizeOf));
 }
+
+export function flip(x: Node, axis: number): Node {
+  if (x.shape[axis] === 1) return x;
+  const begin = x.shape.map(() => 0).with(axis, x.shape[axis] - 1);
+  return slice(x, begin, x.shape, x.shape.map(() => 1).with(axis, -1));
+}
+
+export function padAxis(x: Node, axis: number, [before, after]: Shape, value: number = 0): Node {
+  const border = (length: number): Node[] =>
+    length === 0 ? [] : [fill(value, x.shape.with(axis, length), x.dtype)];
+  return concat([...border(before), x, ...border(after)], axis);
+}

@@ -135,6 +135,11 @@ export function constant(values: ArrayLike<number>, spec: Spec): Node {
   return makeNode({ op: 'constant', values: stored }, [], spec);
 }
 
+/** A tensor with no elements. No primitive takes one. */
+export function empty({ shape, dtype }: Spec): Node {
+  return { op: 'constant', values: new Float32Array(), inputs: [], shape, dtype };
+}
+
 /** Whether the primitives can compute with such a tensor. */
 export function isNumeric({ shape, dtype }: Spec): boolean {
   return dtype !== 'complex64' && dtype !== 'string' && sizeOf(shape) > 0;

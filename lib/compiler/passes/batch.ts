@@ -2,7 +2,7 @@
 import { matMul } from '../graph/arithmetic';
 import { gather, scatter } from '../graph/indexing';
 import { broadcast, concat, reshape, slice, swapAxes, transpose } from '../graph/layout';
-import { input, makeNode } from '../graph/node';
+import { empty, input, makeNode, sizeOf } from '../graph/node';
 import type { Node, NodeOf } from '../graph/node';
 import { rewrite } from '../graph/traversal';
 import { decomposition } from './decompose';
@@ -14,7 +14,9 @@ interface Value {
 }
 
 function withBatchAxis({ node, varies }: Value, count: number): Node {
-  return varies ? node : broadcast(node, [count, ...node.shape]);
+  if (varies) return node;
+  const shape = [count, ...node.shape];
+  return sizeOf(shape) === 0 ? empty({ shape, dtype: node.dtype }) : broadcast(node, shape);
 }
 
 /** [batch, n, …] as [batch × n, …], for primitives that already treat their first axis as a batch. */

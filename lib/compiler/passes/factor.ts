@@ -1,6 +1,6 @@
 /** Finds the factors of one example's gradient, from which its norm is cheaper than from itself. */
 import { add, matMul } from '../graph/arithmetic';
-import { concat, fill, reshape, swapAxes, uniformValue } from '../graph/layout';
+import { concat, fill, reshape, swapAxes, transpose, uniformValue } from '../graph/layout';
 import { sameShape, sizeOf } from '../graph/node';
 import type { Node, NodeOf } from '../graph/node';
 
@@ -29,12 +29,19 @@ export interface Factored {
 
 const matrix = (x: Node): Node => reshape(x, x.shape.slice(-2));
 
-/** (ab)ᵀ as bᵀaᵀ, for a weight that is transposed before it is used. */
+/** (ab)ᵀ as bᵀaᵀ, for a weight that is transposed before it is used. Either side may be several axes. */
 function untransposed(term: Node): Node {
-  if (term.op !== 'transpose' || term.shape.length !== 2) return term;
+  if (term.op !== 'transpose') return term;
   const [source] = term.inputs;
   const product = source.op === 'reshape' ? source.inputs[0] : source;
-  if (product.op !== 'matMul' || !sameShape(product.shape.slice(-2), source.shape)) return term;
+  if (product.op !== 'matMul' || sizeOf(product.shape.slice(0, -2)) > 1) return term;
+  const moved = term.perm.filter((axis) => source.shape[axis] > 1);
+  const inOrder = moved.toSorted((a, b) => a - b);
+  const turn = inOrder.indexOf(moved[0]);
+  const swapsSides =
+    sameShape(moved, [...inOrder.slice(turn), ...inOrder.slice(0, turn)]) &&
+    sizeOf(source.shape.slice(moved[0])) === product.shape.at(-1);
+  if (!swapsSides) return term;
   const [a, b] = product.inputs.map((operand) => swapAxes(matrix(operand)));
   return matMul(b, a);
 }
@@ -106,10 +113,31 @@ function splitAlike(terms: readonly Node[]): terms is NodeOf<'concat'>[] {
   );
 }
 
+/** For a weight whose axes are permuted before it is used, if its gradient factors in that order. */
+function factorPermuted(terms: readonly Node[]): Factored | undefined {
+  const [first] = terms;
+  if (first?.op !== 'transpose') return undefined;
+  const alike = terms.every(
+    (term) =>
+      term.op === 'transpose' &&
+      sameShape(term.perm, first.perm) &&
+      sameShape(term.shape, first.shape),
+  );
+  const inner = alike ? factor(terms.map(({ inputs }) => inputs[0])) : undefined;
+  if (!inner || inner.pieces.some(({ kind }) => kind === 'whole')) return undefined;
+  return {
+    pieces: inner.pieces,
+    assemble: (blocks) => transpose(inner.assemble(blocks), first.perm),
+  };
+}
+
 /** Factors the sum of `addends`, which all have one shape. */
 export function factor(addends: readonly Node[]): Factored {
   const [{ shape }] = addends;
   const terms = termsOf(addends);
+  const permuted = factorPermuted(terms);
+  if (permuted)
+    return { ...permuted, assemble: (blocks) => reshape(permuted.assemble(blocks), shape) };
   if (!splitAlike(terms)) {
     return {
       pieces: [asPiece(terms, sizeOf(shape))],

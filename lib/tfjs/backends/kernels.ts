@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { indicesInRange } from '../../compiler/graph/indexing';
 import { hasLowering, lower, makesPatches } from '../lowering';
 import { FUSED_KERNEL } from '../lowering/fused';
-import { input } from '../../compiler/graph/node';
+import { input, isNumeric } from '../../compiler/graph/node';
 import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
 import { imageChunkLimit } from '../../compiler/program/chunk-size';
@@ -41,7 +41,7 @@ function wholeRunner(
 ): Runner {
   const nodes = nodesFor(specs);
   const lowered = lower(kernel, nodes, attrs);
-  if (!lowered) return decline;
+  if (!lowered || ![lowered].flat().every(isNumeric)) return decline;
   const names = Object.keys(nodes);
 
   if (!Array.isArray(lowered)) {

@@ -1,7 +1,7 @@
 /** Convolutions as products with patches, so that a filter's gradient factors like a dense layer's. */
 import { matMul, mul, reduce } from '../../compiler/graph/arithmetic';
-import { reshape, swapAxes } from '../../compiler/graph/layout';
-import { sizeOf } from '../../compiler/graph/node';
+import { reshape, swapAxes, transpose } from '../../compiler/graph/layout';
+import { expect, sizeOf } from '../../compiler/graph/node';
 import type { Node, Shape } from '../../compiler/graph/node';
 import { slide } from '../../compiler/graph/windows';
 import { activate } from './elementwise';
@@ -85,11 +85,32 @@ function toFilter(products: Products): Rule<Attrs> {
   };
 }
 
+const toLast = <T>([count, channels, ...rest]: readonly T[]): T[] => [count, ...rest, channels];
+
+/** Lets a rule for two dimensions take channels first too. */
+function eitherFormat(rule: Rule<Attrs>, givesImages: boolean = true): Rule<Attrs> {
+  return (inputs, attrs) => {
+    if (attrs.dataFormat !== 'NCHW') return rule(inputs, attrs);
+    const moved = Object.entries(inputs).map(([name, node]) => {
+      const isImages = name === 'x' || name === 'dy';
+      expect(isImages || name === 'filter' || node.shape.length < 2, 'one value a channel');
+      return [name, isImages ? transpose(node, [0, 2, 3, 1]) : node];
+    });
+    const result = rule(Object.fromEntries(moved), {
+      ...attrs,
+      dataFormat: 'NHWC',
+      pad: (Array.isArray(attrs.pad) ? toLast(attrs.pad) : attrs.pad) as Attrs['pad'],
+      inputShape: attrs.inputShape && toLast(attrs.inputShape),
+    }) as Node;
+    return givesImages ? transpose(result, [0, 3, 1, 2]) : result;
+  };
+}
+
 export const convolutionRules: Rules = {
-  Conv2D: forward(dense),
-  FusedConv2D: forward(dense),
-  Conv2DBackpropInput: toInput(dense),
-  Conv2DBackpropFilter: toFilter(dense),
+  Conv2D: eitherFormat(forward(dense)),
+  FusedConv2D: eitherFormat(forward(dense)),
+  Conv2DBackpropInput: eitherFormat(toInput(dense)),
+  Conv2DBackpropFilter: eitherFormat(toFilter(dense), false),
   Conv3D: forward(dense),
   Conv3DBackpropInputV2: toInput(dense),
   Conv3DBackpropFilterV2: toFilter(dense),

@@ -6,10 +6,14 @@ import { elementwiseRules } from './elementwise';
 import { fusedRules } from './fused';
 import { indexingRules } from './indexing';
 import { layoutRules } from './layout';
-import { poolingRules } from './pooling';
+import { orderedRules } from './ordered';
+import { dilation, poolingRules } from './pooling';
 import { productRules } from './products';
+import { rearrangingRules } from './rearranging';
 import { reductionRules } from './reductions';
 import type { Inputs, Rules } from './rule';
+import { samplingRules } from './sampling';
+import { scatteringRules } from './scattering';
 
 const RULES: Rules = {
   ...convolutionRules,
@@ -22,6 +26,19 @@ const RULES: Rules = {
   ...reductionRules,
 };
 
+/** These pay only as part of a larger graph. A single call is left to TensorFlow.js's own loop. */
+const TRACED_RULES: Rules = {
+  ...RULES,
+  ...orderedRules,
+  ...rearrangingRules,
+  ...samplingRules,
+  ...scatteringRules,
+  Dilation2D: dilation,
+};
+
+export const canLower = (kernel: string): boolean => Object.hasOwn(TRACED_RULES, kernel);
+
+/** Whether our backends compile a single call of this kernel. */
 export const hasLowering = (kernel: string): boolean => Object.hasOwn(RULES, kernel);
 
 /** Whether a kernel works image by image, through patches many times the size of its input. */
@@ -37,9 +54,9 @@ export function lower(
   inputs: Inputs,
   attrs: tf.NamedAttrMap | undefined,
 ): Node | Node[] | undefined {
-  if (!hasLowering(kernel) || !Object.values(inputs).every(isNumeric)) return undefined;
+  if (!canLower(kernel) || !Object.values(inputs).every(isNumeric)) return undefined;
   try {
-    return RULES[kernel](inputs, attrs as never);
+    return TRACED_RULES[kernel](inputs, attrs as never);
   } catch {
     return undefined;
   }

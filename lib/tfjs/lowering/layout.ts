@@ -2,13 +2,13 @@ import * as tf from '@tensorflow/tfjs';
 import {
   broadcast,
   concat,
-  fill,
+  padAxis,
   reshape,
   slice,
   sliceAxis,
   transpose,
 } from '../../compiler/graph/layout';
-import { expect, sizeOf } from '../../compiler/graph/node';
+import { empty, expect, sizeOf } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { parseAxes } from './rule';
 import type { Rules } from './rule';
@@ -18,12 +18,6 @@ const standIn = ({ shape }: Node): tf.Tensor => ({ shape }) as tf.Tensor;
 
 function expand(x: Node, axis: number): Node {
   return reshape(x, x.shape.toSpliced(axis < 0 ? axis + x.shape.length + 1 : axis, 0, 1));
-}
-
-function padAxis(x: Node, axis: number, [before, after]: readonly number[], value: number): Node {
-  const border = (length: number): Node[] =>
-    length === 0 ? [] : [fill(value, x.shape.with(axis, length), x.dtype)];
-  return concat([...border(before), x, ...border(after)], axis);
 }
 
 export const layoutRules: Rules = {
@@ -82,7 +76,11 @@ export const layoutRules: Rules = {
     let end = 0;
     return tf.backend_util
       .prepareSplitSize(standIn(x), attrs.numOrSizeSplits, axis)
-      .map((length) => sliceAxis(x, axis, (end += length) - length, length));
+      .map((length) =>
+        length === 0
+          ? empty({ shape: x.shape.with(axis, 0), dtype: x.dtype })
+          : sliceAxis(x, axis, (end += length) - length, length),
+      );
   },
   Unpack: ({ value }, attrs: tf.UnpackAttrs) => {
     const [axis] = parseAxes(attrs.axis, value.shape);

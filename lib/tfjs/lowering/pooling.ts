@@ -1,4 +1,4 @@
-import { div, reduce } from '../../compiler/graph/arithmetic';
+import { add, div, reduce, where } from '../../compiler/graph/arithmetic';
 import { broadcast, reshape } from '../../compiler/graph/layout';
 import { constant } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
@@ -67,6 +67,23 @@ const avgPoolGrad: Rule<Attrs> = ({ dy, input }, attrs) => {
     reshape(patches, [count, positions, sliding.taps * channels]),
   );
   return reshape(gradient, input.shape);
+};
+
+/** Grayscale dilation: the largest sum of a pixel and its tap's weight. */
+export const dilation: Rule<SlidingAttrs> = ({ x, filter }, attrs) => {
+  const sliding = new Sliding(x.shape, filter.shape.slice(0, 2), attrs);
+  const { count, positions, taps, window } = sliding;
+  const channels = x.shape[3];
+  const patches = slide('patches', window, sliding.flatImages(x));
+  const sums = add(
+    reshape(patches, [count, positions, taps, channels]),
+    reshape(filter, [taps, channels]),
+  );
+  const inside = constant(
+    tapPixels(window).map((pixel) => (pixel >= 0 ? 1 : 0)),
+    { shape: [positions, taps, 1], dtype: 'bool' },
+  );
+  return sliding.asResult(reduce('max', where(inside, sums, Number.MIN_SAFE_INTEGER), [2]));
 };
 
 export const poolingRules: Rules = {

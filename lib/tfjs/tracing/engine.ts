@@ -2,9 +2,20 @@
 import * as tf from '@tensorflow/tfjs';
 import type { KernelCall } from '../../compiler/graph/node';
 import type { TapeNode, TapeState } from '../backends/tape';
-import { gradientOf } from './gradients';
+import { pullback } from '../../compiler/passes/pullback';
+import type { GraphFunction } from '../../compiler/passes/pullback';
+import { isUserKernel } from '../backends/user-kernels';
+import { fromParts, noteParts } from './complex';
+import { withoutCustomGradient } from './custom-gradients';
+import type { Definition } from './custom-gradients';
+import { derivativeOf, differsFromPrimitives } from './derivatives';
+import type { Derivative } from './derivatives';
+import { gradientOf, whyNoGradient } from './gradients';
 import { reductionGradient } from './reduction-gradients';
 import { replace } from './replace';
+import { REWRITES } from './rewrites';
+import type { Rewriting } from './rewrites';
+import { hasUserGradient } from './stock';
 
 export type KernelResult = tf.Tensor | tf.Tensor[];
 
@@ -16,6 +27,15 @@ export interface Observer {
     inputs: tf.Tensor[],
     run: (inputs: tf.Tensor[]) => KernelResult,
   ): KernelResult;
+  /** The first output of `build` on these tensors. */
+  derive(build: GraphFunction, tensors: tf.Tensor[]): tf.Tensor;
+  known: Rewriting['known'];
+  /** The error for something that the function does. */
+  refusal(problem: string): Error;
+  /** Called for an operation whose gradient is not that of its primitives. */
+  hasOwnGradient(): void;
+  /** Called if no variable reaches the loss. */
+  disconnected(): void;
   /** As tf.clone. */
   copy(tensor: tf.Tensor): tf.Tensor;
   /** Stands for the values, uniform on [0, 1), that `tf.dropout` would draw. */
@@ -32,6 +52,8 @@ type Inputs = tf.NamedTensorMap | tf.Tensor[];
 interface Engine {
   state: TapeState & { scopeStack: { name: string }[] };
   runKernel(name: string, inputs: Inputs, attrs?: tf.NamedAttrMap): KernelResult;
+  customGrad(definition: Definition): (...inputs: tf.Tensor[]) => tf.Tensor;
+  runKernelFunc(call: { backwardsFunc?: unknown }): KernelResult;
   isTapeOn(): boolean;
   getTensorsForGradient(name: string, inputs: Inputs, outputs: tf.Tensor[]): tf.Tensor[];
   saveTensorsForBackwardMode(tensors: tf.Tensor[]): tf.Tensor[];
@@ -56,6 +78,8 @@ const observers: Observer[] = [];
 const top = (): Observer => observers[observers.length - 1];
 /** Whether operations now run for real, as those inside a kernel do. */
 let unseen = false;
+/** Whether a kernel is being rewritten, which may take a call of that same kernel. */
+let rewriting = false;
 
 function offTape<T>(fn: () => T): T {
   const { state } = engine;
@@ -78,17 +102,99 @@ export function unwatched<T>(fn: () => T): T {
   }
 }
 
+/** The operation of TensorFlow.js that is running, or the one so many calls further out. */
+function operationAt(depth: number): string | undefined {
+  const name = engine.state.scopeStack.at(-1 - depth)?.name;
+  return name?.endsWith('__op') ? name.slice(0, -'__op'.length) : undefined;
+}
+
+/** Puts a graph on the tape. Its gradient is another, so it can be differentiated any number of times. */
+function tapeGraph(name: string, { build, operands }: Derivative, outputs: tf.Tensor[]): void {
+  const tensors = Object.values(operands);
+  const count = tensors.length;
+  const byOperand = (dys: tf.Tensor[], by: number): tf.Tensor => {
+    const back: GraphFunction = (nodes) => [
+      pullback(build, nodes.slice(0, count), nodes.slice(count), by),
+    ];
+    const given = [...tensors, ...dys];
+    const result = top().derive(back, given);
+    if (engine.isTapeOn())
+      tapeGraph(name, { build: back, operands: Object.fromEntries(given.entries()) }, [result]);
+    return result;
+  };
+  const gradient = (dys: tf.Tensor | tf.Tensor[]): object =>
+    Object.fromEntries(
+      Object.keys(operands).map((key, by) => [key, () => byOperand([dys].flat(), by)]),
+    );
+  // Under the kernel's own name, the engine would take the registered gradient.
+  engine.addTapeNode(`${name} in primitives`, operands, outputs, gradient, []);
+}
+
 /** What the engine does with a kernel's call under a gradient. The observer sees the saved clones. */
-function tape(name: string, inputs: Inputs, result: KernelResult, attrs?: tf.NamedAttrMap): void {
-  const outputs = Array.isArray(result) ? result : [result];
-  const needed = engine.getTensorsForGradient(name, inputs, outputs);
+function tape(name: string, inputs: Inputs, outputs: tf.Tensor[], attrs?: tf.NamedAttrMap): void {
+  const given = Object.fromEntries(Object.entries(inputs).filter(([, tensor]) => tensor));
+  const areEmpty = (tensors: tf.Tensor[]): boolean => tensors.every(({ size }) => size === 0);
+  if (areEmpty(outputs) || areEmpty(Object.values(given))) return;
+  const derivative = derivativeOf({ name, inputs: given, outputs, attrs, within: operationAt(1) });
+  if (derivative) return tapeGraph(name, derivative, outputs);
+
+  const saved: tf.Tensor[] = [];
+  // Before the clones: the tape is read in order, so a clone of an output would pass for a constant.
+  engine.addTapeNode(name, given, outputs, null, saved, attrs);
   // Only a gradient of a gradient needs the clones themselves on the tape.
-  const saved = offTape(() =>
+  const save = (tensor: tf.Tensor): tf.Tensor =>
     engine.state.gradientDepth > 1
-      ? engine.saveTensorsForBackwardMode(needed)
-      : needed.map((tensor) => tf.keep(top().copy(tensor))),
-  );
-  engine.addTapeNode(name, inputs, outputs, null, saved, attrs);
+      ? engine.saveTensorsForBackwardMode([tensor])[0]
+      : tf.keep(top().copy(tensor));
+  for (const tensor of engine.getTensorsForGradient(name, inputs, outputs))
+    saved.push(tensor && offTape(() => save(tensor)));
+}
+
+/** A kernel's call in a trace. `real` is the engine's own way to make it. */
+function observe(
+  real: Engine['runKernel'],
+  ...[name, inputs, attrs]: Parameters<Engine['runKernel']>
+): KernelResult {
+  const named = inputs as tf.NamedTensorMap;
+  const keys = Object.keys(inputs).filter((key) => named[key]);
+  const inputNames = Array.isArray(inputs) ? undefined : keys;
+  const tensors = keys.map((key) => named[key]);
+  const arranged = (others: tf.Tensor[]): Inputs =>
+    inputNames
+      ? { ...named, ...Object.fromEntries(keys.map((key, i) => [key, others[i]])) }
+      : others;
+  if (tensors.some((tensor) => Array.isArray(tensor))) {
+    throw top().refusal(
+      `calls ${name}, which takes ragged tensors. Use padding and a mask of fixed shape instead.`,
+    );
+  }
+
+  if (differsFromPrimitives(name, operationAt(1))) top().hasOwnGradient();
+
+  const call = (others: tf.NamedTensorMap, settings: object): tf.Tensor =>
+    offTape(() => engine.runKernel(name, others, settings as tf.NamedAttrMap) as tf.Tensor);
+  const rewrite = REWRITES[name];
+  const rewrites = rewrite && !rewriting && !hasUserGradient(name) && !isUserKernel(name);
+  if (rewrites) {
+    rewriting = true;
+    try {
+      const trace: Rewriting = { known: (...args) => top().known(...args), kernel: call };
+      const rewritten = tf.tidy(() => rewrite(named, attrs as never, trace));
+      if (rewritten) return rewritten;
+    } finally {
+      rewriting = false;
+    }
+  }
+  const fromComplex = fromParts(name, tensors, attrs?.dtype);
+  if (fromComplex) return fromComplex;
+
+  const run = (others: tf.Tensor[]): KernelResult =>
+    unwatched(() => real(name, arranged(others), attrs));
+  const result = top().kernel({ name, attrs, inputNames }, tensors, run);
+  const outputs = [result].flat();
+  if (engine.isTapeOn()) tape(name, inputs, outputs, attrs);
+  noteParts(name, tensors, outputs, (parts) => engine.runKernel(name, arranged(parts), attrs));
+  return result;
 }
 
 function isDropoutDrawing(): boolean {
@@ -122,21 +228,21 @@ function installHooks(): (() => void)[] {
     });
 
   return [
-    replace(engine, 'runKernel', (original) => (name, inputs, attrs) => {
-      if (unseen) return original.call(engine, name, inputs, attrs);
-      const named = inputs as tf.NamedTensorMap;
-      const keys = Object.keys(inputs).filter((key) => named[key]);
-      const inputNames = Array.isArray(inputs) ? undefined : keys;
-      const run = (tensors: tf.Tensor[]): KernelResult => {
-        const given = inputNames
-          ? { ...named, ...Object.fromEntries(keys.map((key, i) => [key, tensors[i]])) }
-          : tensors;
-        return unwatched(() => original.call(engine, name, given, attrs));
+    replace(engine, 'runKernel', (original) => {
+      const real = original.bind(engine);
+      return (...args) => (unseen ? real(...args) : observe(real, ...args));
+    }),
+    replace(engine, 'customGrad', (original) => (definition) => {
+      const [within, operation] = [operationAt(0), original.call(engine, definition)];
+      return (...inputs) => {
+        const tapes = engine.isTapeOn() ? engine.state.gradientDepth : 0;
+        return withoutCustomGradient(definition, within, tapes, inputs) ?? operation(...inputs);
       };
-      const tensors = keys.map((key) => named[key]);
-      const result = top().kernel({ name, attrs, inputNames }, tensors, run);
-      if (engine.isTapeOn()) tape(name, inputs, result, attrs);
-      return result;
+    }),
+    // A function may have been given its gradient before the trace began.
+    replace(engine, 'runKernelFunc', (original) => (call) => {
+      if (!unseen && call.backwardsFunc && !operationAt(0)) top().hasOwnGradient();
+      return original.call(engine, call);
     }),
     replace(engine, 'addTapeNode', (original) => (...args) => {
       original.apply(engine, args);
@@ -146,7 +252,7 @@ function installHooks(): (() => void)[] {
       const announce = top().operation();
       node.gradient = (dys) => {
         announce();
-        if (!gradient) throw new Error(`TensorFlow.js has no gradient for ${node.kernelName}`);
+        if (!gradient) throw top().refusal(whyNoGradient(node));
         // The engine would make real zeros for an output that the result does not depend on.
         return gradient(dys.map((dy, i) => dy ?? tf.zerosLike(node.outputs[i])));
       };
@@ -209,7 +315,25 @@ export function gradients(
   loss: () => tf.Tensor,
   variables: readonly tf.Variable[],
 ): { value: tf.Tensor; grads: (tf.Tensor | undefined)[] } {
-  return tf.engine().gradients(loss, [...variables], undefined, true);
+  const result = tf.engine().gradients(loss, [...variables], undefined, true);
+  if (result.grads.every((grad) => !grad)) currentObserver()?.disconnected();
+  return result;
+}
+
+/** Puts `forward` on the tape as one operation on `inputs`. `backward` gets clones of `needed`. */
+export function tapeAsOne(
+  name: string,
+  inputs: tf.Tensor[],
+  needed: tf.Tensor[],
+  forward: () => tf.Tensor[],
+  backward: (dys: tf.Tensor[], saved: tf.Tensor[]) => tf.Tensor[],
+): tf.Tensor[] {
+  const outputs = offTape(forward);
+  const saved = offTape(() => engine.saveTensorsForBackwardMode(needed));
+  const gradient = (dys: tf.Tensor | tf.Tensor[]): object =>
+    backward([dys].flat(), [...saved]).map((each) => () => each);
+  engine.addTapeNode(name, inputs, outputs, gradient, saved);
+  return outputs;
 }
 
 export function isVariableData(dataId: object): boolean {

@@ -1,8 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
 import { fill } from '../../compiler/graph/layout';
-import { constant, input, isNumeric } from '../../compiler/graph/node';
+import { constant, empty, input, isNumeric, sizeOf } from '../../compiler/graph/node';
 import type { KernelCall, Node, Spec } from '../../compiler/graph/node';
+import type { GraphFunction } from '../../compiler/passes/pullback';
 import { isUserKernel } from '../backends/user-kernels';
 import { hasLowering, lower } from '../lowering';
 import {
@@ -26,6 +27,24 @@ const SHAPE_FROM_VALUES =
 /** Kernels that make a tensor from attributes alone. Their outputs are read as constants. */
 const SOURCES = new Set(['Fill', 'Range', 'LinSpace']);
 
+/** Kernels that throw for an index out of range, each with the input that holds the indices. */
+const INDICES: Partial<Record<string, string>> = {
+  GatherNd: 'indices',
+  ScatterNd: 'indices',
+  TensorScatterUpdate: 'indices',
+  SparseToDense: 'sparseIndices',
+  Bincount: 'x',
+  DenseBincount: 'x',
+};
+/** Reductions that have no value over no elements. */
+const NEEDS_ELEMENTS = new Set(['Mean', 'Max', 'Min', 'ArgMax', 'ArgMin']);
+
+const ONE_EXAMPLE = 'Check its sizes: it is given one example at a time.';
+
+const isEmpty = ({ shape }: Spec): boolean => sizeOf(shape) === 0;
+const describeEmpty = (kernel: string, { shape }: Spec): string =>
+  `an empty tensor (size 0, shape [${shape.join(', ')}], from ${kernel})`;
+
 function originOf(tensor: tf.Tensor): number {
   return !isDeferred(tensor) && tensor instanceof tf.Variable
     ? VARIABLES
@@ -48,7 +67,8 @@ function lowered({ name, attrs, inputNames }: KernelCall, inputs: Node[]): Node 
     return isPlain ? fill(value, [...shape], dtype) : undefined;
   }
   const named: Record<string, Node> = {};
-  inputs.forEach((node, i) => (named[inputNames?.[i] ?? i] = node));
+  const parts = name === tf.Concat ? inputs.filter((node) => !isEmpty(node)) : inputs;
+  parts.forEach((node, i) => (named[inputNames?.[i] ?? i] = node));
   return lower(name, named, attrs as tf.NamedAttrMap);
 }
 
@@ -61,8 +81,13 @@ export class Recorder implements Observer {
   readonly captured = new Map<Node, tf.Tensor>();
   /** Random tensors, which become inputs to be drawn afresh for each example. */
   readonly draws = new Map<Node, Distribution>();
+  /** Whether the graph's gradient would be the function's. */
+  keepsGradient = true;
   /** The innermost layer at work, forward or backward, for error messages. */
   layer: tf.layers.Layer | undefined;
+
+  /** The last tensor with no elements that a kernel made of one with some, in words. */
+  private emptied: string | undefined;
 
   private readonly nodes = new Map<number, Node>();
   private readonly firstId = tf.tidy(() => tf.scalar(0).id);
@@ -122,6 +147,8 @@ export class Recorder implements Observer {
       // Indices that are bad for a row of zeros may be so for every row. The kernel says why.
       if (call.name === tf.GatherV2 && this.gathersOutside(call, tensors))
         tf.dispose(this.runOn(run, () => this.rehearsal.tensors(inputs)));
+      this.checkIndices(call, tensors, run);
+      this.noteEmptied(call.name, [nodes].flat());
       return Array.isArray(nodes)
         ? nodes.map((node) => this.defer(node, origin))
         : this.defer(nodes, origin);
@@ -129,16 +156,46 @@ export class Recorder implements Observer {
 
     if (origin !== CONSTANTS && SHAPE_FROM_VALUES.test(call.name)) {
       throw this.refusal(
-        `calls ${call.name}, whose shape depends on the data. Use a mask of fixed shape instead.`,
+        `calls ${call.name}, whose shape depends on the values that go in. Use a mask of fixed shape instead.`,
       );
     }
     const result = this.runKernel(call.name, tensors, run);
-    if (SOURCES.has(call.name)) return result;
-    listOf(result).forEach((tensor, output) => {
+    const outputs = listOf(result);
+    if (!inputs.some(isEmpty)) this.noteEmptied(call.name, outputs);
+    // What comes of no elements is a constant, like what comes of no inputs.
+    if (inputs.every(isEmpty) && NEEDS_ELEMENTS.has(call.name) && !isEmpty(outputs[0])) {
+      const what = this.emptied ?? describeEmpty('its input', inputs[0]);
+      throw this.refusal(`takes the ${call.name} of ${what}, which has none. ${ONE_EXAMPLE}`);
+    }
+    if (SOURCES.has(call.name) || (inputs.length > 0 && inputs.every(isEmpty))) return result;
+    outputs.forEach((tensor, output) => {
       const { shape, dtype } = tensor;
+      if (isEmpty(tensor)) return;
       this.note(tensor, { op: 'kernel', call, output, inputs, shape, dtype }, origin);
     });
     return result;
+  }
+
+  derive(build: GraphFunction, tensors: tf.Tensor[]): tf.Tensor {
+    const [node] = build(tensors.map((tensor) => this.nodeOf(tensor)));
+    return this.defer(node, Math.max(...tensors.map(originOf)));
+  }
+
+  known(tensors: tf.Tensor[], fn: (values: tf.Tensor[]) => tf.Tensor): tf.Tensor | undefined {
+    if (tensors.some((tensor) => originOf(tensor) !== CONSTANTS)) return undefined;
+    const nodes = tensors.map((tensor) => this.nodeOf(tensor));
+    return unwatched(() => tf.tidy(() => fn(this.rehearsal.tensors(nodes))));
+  }
+
+  hasOwnGradient(): void {
+    this.keepsGradient = false;
+  }
+
+  disconnected(): void {
+    if (!this.emptied) return;
+    throw this.refusal(
+      `makes ${this.emptied}, and no variable reaches the loss by another way. ${ONE_EXAMPLE}`,
+    );
   }
 
   copy(tensor: tf.Tensor): tf.Tensor {
@@ -171,6 +228,11 @@ export class Recorder implements Observer {
   operation(): () => void {
     const { layer } = this;
     return () => (this.layer = layer);
+  }
+
+  private noteEmptied(kernel: string, outputs: readonly Spec[]): void {
+    const output = outputs.find(isEmpty);
+    if (output) this.emptied = describeEmpty(kernel, output);
   }
 
   private note(tensor: tf.Tensor, node: Node, origin: number): tf.Tensor {
@@ -215,6 +277,21 @@ export class Recorder implements Observer {
     }
   }
 
+  /** Lets a kernel throw on indices that can be had now. */
+  private checkIndices(
+    { name, inputNames }: KernelCall,
+    tensors: tf.Tensor[],
+    run: (inputs: tf.Tensor[]) => KernelResult,
+  ): void {
+    const indices = tensors[inputNames?.indexOf(INDICES[name] as string) ?? -1];
+    if (!indices) return;
+    const node = this.nodeOf(indices);
+    if (originOf(indices) !== CONSTANTS && !this.rehearsal.isCheap(node)) return;
+    const standIn = (tensor: tf.Tensor): tf.Tensor =>
+      tensor === indices ? this.rehearsal.tensors([node])[0] : tf.zeros(tensor.shape, tensor.dtype);
+    tf.dispose(this.runOn(run, () => tensors.map(standIn)));
+  }
+
   private gathersOutside({ attrs, inputNames }: KernelCall, tensors: tf.Tensor[]): boolean {
     const [x, indices] = ['x', 'indices'].map((name) => tensors[inputNames!.indexOf(name)]);
     const node = this.nodeOf(indices);
@@ -225,6 +302,7 @@ export class Recorder implements Observer {
 
   /** The node for a tensor that no observed kernel made. */
   private adopt(tensor: tf.Tensor): Node {
+    if (isEmpty(tensor)) return empty(tensor);
     if (tensor.id < this.firstId) {
       if (!this.nested && isPlaceholder(tensor)) {
         throw this.refusal(
@@ -237,9 +315,7 @@ export class Recorder implements Observer {
       return node;
     }
     if (!isNumeric(tensor)) {
-      throw this.refusal(
-        `makes a constant that is empty or of type ${tensor.dtype}. Make it beforehand.`,
-      );
+      throw this.refusal(`makes a constant of type ${tensor.dtype}. Make it beforehand.`);
     }
     if (isPlaceholder(tensor)) this.read(tensor.dataId);
     const values = unwatched(() => tensor.dataSync());

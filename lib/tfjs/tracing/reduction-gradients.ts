@@ -1,24 +1,15 @@
 /** The gradients of a sum and a mean. TensorFlow.js's write an array of ones as large as the input. */
 import * as tf from '@tensorflow/tfjs';
 import type { Gradient, TapeNode } from '../backends/tape';
-
-/** A user may have registered another before we were imported, so it is known by its source. */
-function builtIn(kernel: string): tf.GradConfig | undefined {
-  const config = tf.getGradient(kernel);
-  return /expandedDy, ones\S*\(x\.shape, 'float32'\)/.test(String(config?.gradFunc))
-    ? config
-    : undefined;
-}
-
-const BUILT_IN = new Map<string, unknown>([tf.Sum, tf.Mean].map((name) => [name, builtIn(name)]));
+import { hasUserGradient } from './stock';
 
 /** The same operations on a tf.fill, if this node would get TensorFlow.js's own gradient. */
 export function reductionGradient(
   { kernelName, inputs }: TapeNode,
   attrs: tf.NamedAttrMap | undefined,
 ): Gradient | undefined {
-  const config = BUILT_IN.get(kernelName);
-  if (!config || config !== tf.getGradient(kernelName)) return undefined;
+  if ((kernelName !== tf.Sum && kernelName !== tf.Mean) || hasUserGradient(kernelName))
+    return undefined;
   return ([dy]) => ({
     x: () => {
       const { shape } = inputs.x;

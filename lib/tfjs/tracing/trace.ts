@@ -4,6 +4,7 @@ import { atOnce } from '../../base/turns';
 import type { Pausing } from '../../base/turns';
 import type { Node, Spec } from '../../compiler/graph/node';
 import { inOrder, sameOperation } from '../../compiler/graph/traversal';
+import { repairCausalLayers } from './causal';
 import { currentObserver, watch } from './engine';
 import { withTraceableLayers } from './layers';
 import { isPlaceholder, Recorder } from './recorder';
@@ -15,6 +16,8 @@ export interface Trace {
   readonly draws: ReadonlyMap<Node, Distribution>;
   readonly captured: ReadonlyMap<Node, tf.Tensor>;
   readonly outputs: readonly Node[];
+  /** Whether the graph's gradient is the function's, as it is not with a tf.customGrad. */
+  readonly keepsGradient?: boolean;
 }
 
 type Traceable = (args: tf.Tensor[]) => readonly tf.Tensor[];
@@ -24,7 +27,8 @@ export function activeRecorder(): Recorder | undefined {
 }
 
 function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Variable[]): Trace {
-  const nested = activeRecorder() !== undefined;
+  const outer = activeRecorder();
+  const nested = outer !== undefined;
   const recorder = new Recorder(nested, trained);
   let trace: Trace | undefined;
   const run = (): void => {
@@ -41,6 +45,7 @@ function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Var
         draws: usedOf(recorder.draws),
         captured: usedOf(recorder.captured),
         outputs,
+        keepsGradient: recorder.keepsGradient,
       };
     } catch (error) {
       if (error instanceof HushgradError) throw error;
@@ -52,11 +57,14 @@ function record(fn: Traceable, specs: readonly Spec[], trained?: readonly tf.Var
     }
   };
   const withLayers = (): void => withTraceableLayers(activeRecorder as () => Recorder, run);
+  const restore = nested ? undefined : repairCausalLayers();
   try {
     tf.tidy(() => watch(recorder, nested ? run : withLayers));
   } finally {
+    restore?.();
     recorder.close();
   }
+  if (!recorder.keepsGradient) outer?.hasOwnGradient();
   return trace as Trace;
 }
 

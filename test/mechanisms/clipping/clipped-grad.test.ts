@@ -200,20 +200,10 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
       const w = variable([4, 4]);
       const [kernel, op] =
         backend === 'native'
-          ? ['Cumsum', (h) => tf.cumsum(h, 1)]
-          : [
-              'MirrorPad',
-              (h) =>
-                tf.mirrorPad(
-                  h,
-                  [
-                    [0, 0],
-                    [1, 1],
-                  ],
-                  'reflect',
-                ),
-            ];
-      expectMatchesLoop((x) => tf.sum(tf.square(op(tf.matMul(x, w)))), [w], [randn([5, 4])]);
+          ? ['SearchSorted', (x) => tf.searchSorted([[0]], x)]
+          : ['BitwiseAnd', (x) => tf.bitwiseAnd(x.less(0).toInt(), x.less(1).toInt())];
+      const loss = (x) => tf.sum(tf.square(tf.matMul(tf.add(x, op(x)), w)));
+      expectMatchesLoop(loss, [w], [randn([5, 4])]);
       expect(warn.mock.calls.map(([message]) => message)).toEqual([
         expect.stringContaining(kernel),
       ]);

@@ -72,16 +72,14 @@ const MERGES = {
 };
 const REFUSED = {
   batchNormalization: [IMAGE, {}, /BatchNormalization.*groupNormalization/],
-  conv3dTranspose: [VOLUME, convolution, /Conv3DTranspose.*no gradient for Conv3DBackpropInput/],
-  // Inside a model, TensorFlow.js itself cannot differentiate or even run these three.
+  // Inside a model, TensorFlow.js itself cannot differentiate or even run these.
   resizing: [IMAGE, { height: 9, width: 7 }, /Resizing/],
-  centerCrop: [IMAGE, { height: 2, width: 2 }, /CenterCrop/],
   randomWidth: [IMAGE, { factor: 0.5, seed: 1 }, /RandomWidth|same on two calls/],
 };
-/** Covered by other tests: inside the layers above, below, or in randomness.test.ts. */
+/** Covered by other tests: inside the layers above, below, in randomness.test.ts or in test/tfjs/gradients. */
 // prettier-ignore
 const ELSEWHERE = [
-  'inputLayer', 'thresholdedReLU', 'masking', 'embedding', 'categoryEncoding', 'simpleRNNCell', 'gruCell', 'lstmCell', 'convLstm2dCell', 'stackedRNNCells',
+  'inputLayer', 'conv3dTranspose', 'centerCrop', 'thresholdedReLU', 'masking', 'embedding', 'categoryEncoding', 'simpleRNNCell', 'gruCell', 'lstmCell', 'convLstm2dCell', 'stackedRNNCells',
   'dropout', 'spatialDropout1d', 'gaussianNoise', 'gaussianDropout', 'alphaDropout',
 ];
 
@@ -210,12 +208,6 @@ describe('refusals name the layer', () => {
       ],
     });
     expect(prepare(model)).toThrow(/memory \(LSTM\) is stateful/);
-  });
-
-  test('a dilated convolution, which TensorFlow.js cannot differentiate', () => {
-    expect(
-      prepare(modelAround(IMAGE, L.conv2d({ ...convolution, name: 'wide', dilationRate: 2 }))),
-    ).toThrow(/wide \(Conv2D\).*dilation/);
   });
 
   test('categoryEncoding, which reads its input', () => {

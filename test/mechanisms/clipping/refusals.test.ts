@@ -28,7 +28,11 @@ describe('refusals', () => {
       (x) => tf.mul(base(x), tf.sum(tf.unique(tf.squeeze(x)).values)),
       /Unique/,
     ],
-    ['has no gradient', (x) => tf.einsum('i,i->', tf.squeeze(x), w), /no gradient for Einsum/],
+    [
+      'has no gradient',
+      (x) => tf.abs(tf.rfft(tf.mul(x, w).flatten(), 4096)).sum(),
+      /needs the gradient of \w+ on complex numbers.*at most 2048 points/,
+    ],
     ['ignores the variables', (x) => tf.sum(x), /does not depend on any/],
     [
       'does not fit the data',

@@ -33,11 +33,16 @@ describe('a step that is not compiled warns once, and names its cause', () => {
   const directly = (clip) => clip(x());
   const causes = {
     "the backend is 'cpu'": ['cpu', linear, directly],
-    'Cumsum kernel': ['native', (w) => (x) => tf.sum(tf.cumsum(tf.mul(x, w), 1)), directly],
-    // This one does not depend on the example, so it needs no batching.
-    'Cumprod kernel': [
+    'SearchSorted kernel': [
       'native',
-      (w) => (x) => linear(w)(tf.mul(x, tf.cumprod(tf.ones([2])))),
+      (w) => (x) => linear(w)(tf.mul(x, tf.searchSorted([[0]], x))),
+      directly,
+    ],
+    // This one does not depend on the example, so it needs no batching.
+    'BitwiseAnd kernel': [
+      'native',
+      (w) => (x) =>
+        linear(w)(tf.mul(x, tf.bitwiseAnd(tf.ones([2], 'int32'), tf.ones([2], 'int32')))),
       directly,
     ],
     'gradient tape': ['native', linear, (clip) => tf.grad((y) => (clip(x()), y.square()))(x())],
