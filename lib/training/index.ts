@@ -5,6 +5,7 @@ export { DivergenceError } from './divergence';
 export { type DryRun, dryRun } from './dry-run/dry-run';
 export type { Loss } from './models/losses';
 export type { FunctionModel } from './models/model';
+export { sampledSoftmax, type SampledSoftmaxOptions } from './models/sampled-softmax';
 export type { StepEvent, TrainingData, TrainOptions } from './options';
 export { type Plan, plan, type PlanOptions } from './plan/plan';
 export type { Privacy } from './plan/privacy';

@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Clipper, WeightedLoss } from '../mechanisms/clipping';
 import type { Clipped } from '../mechanisms/clipping/clipped';
+import { piecewise } from '../mechanisms/clipping/clipper';
 import type { NoiseState } from '../mechanisms/noise';
 import {
   type OptimizerState,
@@ -96,6 +97,8 @@ export class PrivateStep {
       views: this.settings.views,
     });
     await this.batches.prepare(setUp);
+    piecewise(this.clip).traces.checkPinnedLearn();
+    this.objective.checkLosses();
     this.update.prepare();
   }
 

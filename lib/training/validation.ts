@@ -17,7 +17,7 @@ import type { RowSpec } from './data/columns';
 import { isLists } from './data/lists';
 import type { Layout, Table } from './data/table';
 import { findPadding } from './models/padding';
-import type { Objective, Scores } from './models/objective';
+import type { Objective, OutputScores } from './models/objective';
 
 /** Data to score the model on. The scores get no noise, so it must be declared public. */
 export type Validation = (Table | DataSource) & {
@@ -30,9 +30,9 @@ export type Validation = (Table | DataSource) & {
 export interface ValidationResult {
   /** The number of steps that had been taken. */
   readonly step: number;
-  /** The mean over the rows, but for ragged ones that are empty or that the model cannot run on. */
+  /** The mean over the rows, but for those that are all padding or that the model cannot run on. */
   readonly loss: number;
-  /** Present with the named cross-entropy losses. */
+  /** Present with the named cross-entropy losses and `sampledSoftmax`. */
   readonly accuracy?: number;
 }
 
@@ -69,7 +69,7 @@ function scoresOf(
   layout: Layout,
   columns: tf.Tensor[],
   nameOf: (entry: number) => string,
-): Scores {
+): OutputScores[] {
   try {
     return objective.compiledScores(layout, columns);
   } catch (error) {
@@ -150,7 +150,49 @@ async function raggedPass(
   };
 }
 
-/** Fails on a row of zeros wherever scoring the real rows would, before any budget is spent. */
+/** One output's sums over the rows. */
+interface Sums {
+  loss: number;
+  weight: number;
+  accuracy?: number;
+}
+
+const sumOf = (values: tf.Tensor): number => values.sum().dataSync()[0];
+
+/** A row that is all padding is left out. Any other must have a valid label for some output. */
+function checkLabels(
+  objective: Objective,
+  scores: readonly OutputScores[],
+  nameOf: (entry: number) => string,
+): void {
+  const [real, weight] = (['real', 'weight'] as const).map((name) =>
+    tf.addN(scores.map((each) => each[name])).dataSync(),
+  );
+  const entry = real.findIndex((own: number, i: number) => own > 0 && weight[i] === 0);
+  if (entry < 0) return;
+  throw new ConfigurationError(
+    `${nameOf(entry)} has no valid label, which is ${objective.labelRules().join('; or ')}. ` +
+      'Mend the row, or leave it out.',
+  );
+}
+
+function meansOf(outputs: readonly Sums[]): Omit<ValidationResult, 'step'> {
+  if (outputs.length === 0 || outputs.some(({ weight }) => weight === 0)) {
+    const subject = outputs.length > 1 ? 'an output of the model' : 'the model';
+    throw new ConfigurationError(
+      `No row of validation can score ${subject}: each is empty, all padding or without a valid ` +
+        'label. Give other rows, or leave validation out.',
+    );
+  }
+  const total = (values: number[]): number => values.reduce((sum, value) => sum + value);
+  const loss = total(outputs.map((sums) => sums.loss / sums.weight));
+  const hits = outputs.flatMap(({ accuracy, weight }) =>
+    accuracy === undefined ? [] : accuracy / weight,
+  );
+  return hits.length > 0 ? { loss, accuracy: total(hits) / hits.length } : { loss };
+}
+
+/** Scores every row once, so that whatever must fail does so before any budget is spent. */
 export async function prepareValidation(
   objective: Objective,
   dataset: AnyDataset,
@@ -160,21 +202,28 @@ export async function prepareValidation(
   const pass = dataset.ragged
     ? await raggedPass(objective, dataset, variables, signal)
     : fixedPass(objective, dataset);
-  return async (step, withWeights) => {
-    let [rows, loss] = [0, 0];
-    let accuracy: number | undefined;
+  const validate: Validator = async (step, withWeights) => {
+    const outputs: Sums[] = [];
     await pass((columns, rowOf) =>
       withWeights(() =>
         tf.tidy(() => {
           const nameOf = (entry: number): string => `Row ${rowOf(entry)} of validation`;
           const scores = scoresOf(objective, dataset, columns, nameOf);
-          rows += columns[0].shape[0];
-          loss += scores.loss.sum().dataSync()[0];
-          if (scores.accuracy) accuracy = (accuracy ?? 0) + scores.accuracy.sum().dataSync()[0];
+          checkLabels(objective, scores, nameOf);
+          scores.forEach(({ loss, weight, accuracy }, output) => {
+            const sums = (outputs[output] ??= { loss: 0, weight: 0 });
+            sums.loss += sumOf(loss);
+            sums.weight += sumOf(weight);
+            if (accuracy) sums.accuracy = (sums.accuracy ?? 0) + sumOf(accuracy);
+          });
         }),
       ),
     );
-    const mean = { step, loss: loss / rows };
-    return accuracy === undefined ? mean : { ...mean, accuracy: accuracy / rows };
+    return { step, ...meansOf(outputs) };
   };
+  await validate(0, (use) => {
+    signal?.throwIfAborted();
+    use();
+  });
+  return validate;
 }

@@ -10,6 +10,7 @@ import { checkBatch, checkExample } from '../../tfjs/batch-arguments';
 import type { BoundedSum, Clipped } from './clipped';
 import { byExample } from './graph';
 import type { ScaleRule } from './graph';
+import { checkLearns } from './learning';
 import { masksOf } from './masks';
 import type { Masks } from './masks';
 import type { ClipSettings } from './options';
@@ -242,7 +243,7 @@ export function makeClipper(
         clip(rows, checkRowCounts(rowCounts, checkBatch('byUser', rows))),
       prepare(...example: Spec[]): void {
         checkAddsInFloat32();
-        traces.get(checkExample('prepare', example));
+        checkLearns(loss, variables, [traces.get(checkExample('prepare', example)).trace]);
       },
       state: () => ({ step, bounds: [...bounds] }),
       restore(state: ClipperState): void {

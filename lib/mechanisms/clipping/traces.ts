@@ -8,6 +8,7 @@ import { inOrder } from '../../compiler/graph/traversal';
 import { sameGraph } from '../../tfjs/tracing/trace';
 import type { Trace } from '../../tfjs/tracing/trace';
 import type { Clipping } from './graph';
+import { checkLearns } from './learning';
 import type { ClipSettings } from './options';
 import { TracedLoss, traceLossInPasses } from './traced-loss';
 import type { Loss } from './traced-loss';
@@ -77,6 +78,12 @@ export class Traces {
     const prepared = this.pinned.get(name) ?? this.prepare(example, yield* this.trace(example));
     this.pinned.set(name, prepared);
     return prepared;
+  }
+
+  /** Refuses a loss that has no gradient at any of the shapes that are pinned. */
+  checkPinnedLearn(): void {
+    const traces = [...this.pinned.values()].map(({ trace }) => trace);
+    checkLearns(this.loss, this.settings.variables, traces);
   }
 
   hasRoomToPin(): boolean {

@@ -2,14 +2,25 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkNumber, describe } from '../../base/errors';
 import { type RowFunction, compileRows } from '../../tfjs/mapped';
 import { type Layout, maskOf } from '../data/table';
-import { type Criterion, type Link, type Loss, covers, toCriterion } from './losses';
+import type { Criterion, Link, Operands } from './criterion';
+import { type Loss, toCriterion } from './losses';
 import type { TrainableModel } from './model';
+import type { Prediction } from './output-layers';
+import { covers, jointMask, sumPerExample, toMask } from './positions';
 
 /** One value for each example of a batch. */
 export interface Scores {
   readonly loss: tf.Tensor;
   /** The mean over the outputs that have a cross-entropy loss, if any has. */
   readonly accuracy?: tf.Tensor;
+}
+
+/** What one output adds to the scores. Each has one value for each example of a batch. */
+export interface OutputScores extends Scores {
+  /** Above 0 unless all of the output's positions are padding. */
+  readonly real: tf.Tensor;
+  /** The example's weight in a mean, which the scores include. It is 0 without a valid label. */
+  readonly weight: tf.Tensor;
 }
 
 /** What one output adds to the loss, and what that came from. */
@@ -23,19 +34,15 @@ export interface OutputLoss {
 
 interface Term {
   readonly criterion: Criterion;
-  readonly operands: [yTrue: tf.Tensor, yPred: tf.Tensor, mask?: tf.Tensor];
+  readonly operands: Operands;
+  /** A mask with one value for each example, which a mean over positions would cancel. */
+  readonly share?: tf.Tensor;
 }
 
 const total = (terms: tf.Tensor[]): tf.Tensor => terms.reduce((sum, term) => sum.add(term));
 
-/** `mask` where `real` is 1. The shape of `real` starts that of `mask`, if they have the same positions. */
-function within(real: tf.Tensor, mask?: tf.Tensor): tf.Tensor {
-  if (!mask) return real;
-  const rank = Math.max(real.rank, mask.rank);
-  const widened = (x: tf.Tensor): tf.Tensor =>
-    x.reshape(Array.from({ length: rank }, (_, axis) => x.shape[axis] ?? 1));
-  return widened(real).mul(widened(mask));
-}
+const byShare = (values: tf.Tensor, { share }: Term): tf.Tensor =>
+  share ? values.mul(share) : values;
 
 function checkLossWeights(weights: unknown): number[] {
   if (!Array.isArray(weights)) {
@@ -71,6 +78,17 @@ export class Objective {
     this.shared = !Array.isArray(loss);
     this.criteria = [loss].flat().map(toCriterion);
     if (model.outputs) this.checkCount(model.outputs.length);
+    for (const each of this.criteria) each.checkModel?.([...model.variables, ...model.frozen]);
+  }
+
+  /** Refuses a loss function that needs a batch. It goes by the shapes of the losses taken so far. */
+  checkLosses(): void {
+    for (const each of this.criteria) each.checkLearns?.();
+  }
+
+  /** What makes a label valid, for a message. */
+  labelRules(): string[] {
+    return [...new Set(this.criteria.flatMap(({ labels }) => labels?.rule ?? []))];
   }
 
   /** The training loss of one example, whose columns each have a leading axis of 1. */
@@ -78,44 +96,78 @@ export class Objective {
     return this.lossOf(this.terms(layout, columns, true)).reshape([]);
   }
 
-  /** The same, output by output. */
+  /** The same, output by output, for weighing by class. */
   exampleTerms(layout: Layout, columns: tf.Tensor[]): OutputLoss[] {
+    if (this.criteria.some(({ link, takesVectors }) => takesVectors && !link)) {
+      throw new ConfigurationError(
+        'classWeight does not go with sampledSoftmax. Weigh rows with data.sampleWeight.',
+      );
+    }
     return this.byOutput(this.terms(layout, columns, true));
   }
 
   /** Scores a batch in inference mode. */
   scores(layout: Layout, columns: tf.Tensor[]): Scores {
     const terms = this.terms(layout, columns, false);
-    const hits = terms.flatMap(
-      ({ criterion, operands }) => criterion.accuracy?.(...operands) ?? [],
-    );
+    const hits = terms.flatMap((term) => this.accuracyOf(term) ?? []);
     return {
       loss: this.lossOf(terms),
       accuracy: hits.length > 0 ? total(hits).div(hits.length) : undefined,
     };
   }
 
-  /** As `scores`, through a trace that is kept for `layout`, unless inference cannot be traced. */
-  compiledScores(layout: Layout, columns: tf.Tensor[]): Scores {
+  /**
+   * The scores of each output that has a weight, through a trace that is kept for `layout`, unless
+   * inference cannot be traced.
+   */
+  compiledScores(layout: Layout, columns: tf.Tensor[]): OutputScores[] {
     let score = this.compiled.get(layout);
     if (!score) {
       const eager: RowFunction = (rows) => {
-        const { loss, accuracy } = this.scores(layout, rows);
-        return accuracy ? [loss, accuracy] : [loss];
+        const terms = this.terms(layout, rows, false);
+        return this.byOutput(terms).flatMap(({ output, loss }) => [
+          loss,
+          ...this.presenceOf(terms[output]),
+          ...[this.accuracyOf(terms[output]) ?? []].flat(),
+        ]);
       };
       this.compiled.set(layout, (score = compileRows(eager, eager)));
     }
-    const [loss, accuracy] = score(columns);
-    return { loss, accuracy };
+    const results = score(columns);
+    return Array.from({ length: layout.targets }, (_, output) => output)
+      .filter((output) => this.lossWeights?.[output] !== 0)
+      .map((output) => {
+        const count = this.criterionOf(output).accuracy ? 4 : 3;
+        const [loss, real, weight, accuracy] = results.splice(0, count);
+        return { loss, real, weight, accuracy };
+      });
+  }
+
+  private criterionOf(output: number): Criterion {
+    return this.criteria[this.shared ? 0 : output];
+  }
+
+  private accuracyOf(term: Term): tf.Tensor | undefined {
+    const hits = term.criterion.accuracy?.(term.operands);
+    return hits && byShare(hits, term);
+  }
+
+  private presenceOf(term: Term): [real: tf.Tensor, weight: tf.Tensor] {
+    const { criterion, operands } = term;
+    const any = (mask?: tf.Tensor): tf.Tensor =>
+      mask ? sumPerExample(mask).greater(0).toFloat() : tf.ones([operands.yPred.shape[0]]);
+    const labelled = any(jointMask(operands.mask, criterion.labels?.valid(operands)));
+    return [any(operands.mask), byShare(labelled, term)];
   }
 
   /** An output of weight 0 is left out, since a product with 0 would keep its NaN. */
   private byOutput(terms: Term[]): OutputLoss[] {
-    return terms.flatMap(({ criterion, operands }, output) => {
+    return terms.flatMap((term, output) => {
+      const { criterion, operands } = term;
       const weight = this.lossWeights?.[output] ?? 1;
       if (weight === 0) return [];
-      const own = criterion.loss(...operands);
-      const [yTrue, yPred] = operands;
+      const own = byShare(criterion.loss(operands), term);
+      const { yTrue, yPred } = operands;
       const loss = weight === 1 ? own : own.mul(weight);
       return { output, loss, link: criterion.link, yTrue, yPred };
     });
@@ -141,12 +193,16 @@ export class Objective {
 
   private terms(layout: Layout, columns: tf.Tensor[], training: boolean): Term[] {
     const { inputs, targets, marks = [] } = layout;
-    const criterionOf = (output: number): Criterion => this.criteria[this.shared ? 0 : output];
-    const { outputs, masks, unmasked } = this.model.predict(
-      columns.slice(0, inputs),
-      (output) => criterionOf(output).link,
-      training,
-    );
+    const predict = (): Prediction =>
+      this.model.predict(
+        columns.slice(0, inputs),
+        (output) => this.criterionOf(output)?.link,
+        training,
+      );
+    const { outputs, masks, unmasked } = this.criteria.reduce(
+      (inner, { around }, output) => (around ? () => around(inner, output) : inner),
+      predict,
+    )();
     this.checkCount(outputs.length);
     if (outputs.length !== targets) {
       throw new ConfigurationError(
@@ -154,12 +210,14 @@ export class Objective {
       );
     }
     const maskColumn = maskOf(layout, columns);
-    const given = maskColumn?.notEqual(0).toFloat();
-    // A softmax's last axis holds classes, which are not positions.
+    const given = maskColumn && toMask(maskColumn);
+    const isRagged = layout.marks !== undefined;
+    // In ragged rows, one value may be that of the only position.
+    const weighsRows = given && (given.rank === 1 || (!isRagged && given.size === given.shape[0]));
     const fits = (mask: tf.Tensor | undefined, output: number): boolean =>
       mask !== undefined &&
       covers(mask, outputs[output]) &&
-      (criterionOf(output).link !== 'softmax' || mask.rank < outputs[output].rank);
+      (!this.criterionOf(output).takesVectors || mask.rank < outputs[output].rank);
     if (given && !outputs.some((_, output) => fits(given, output))) {
       throw new ConfigurationError(
         `The mask has shape [${given.shape.slice(1)}] for each row, which is not the positions ` +
@@ -167,7 +225,10 @@ export class Objective {
       );
     }
     return outputs.map((yPred, output) => {
-      const mask = [given, masks[output]].find((each) => fits(each, output));
+      const [own, carried] = [given, masks[output]].map((each) =>
+        fits(each, output) ? each : undefined,
+      );
+      const share = own && weighsRows ? own.reshape([-1]) : undefined;
       const mark = marks[output];
       const isMarked = mark !== undefined || (fits(given, output) && given!.rank > 1);
       if (unmasked?.[output] && !isMarked) throw unmasked[output];
@@ -178,8 +239,14 @@ export class Objective {
         );
       }
       return {
-        criterion: criterionOf(output),
-        operands: [columns[inputs + output], yPred, real ? within(real, mask) : mask],
+        criterion: this.criterionOf(output),
+        operands: {
+          yTrue: columns[inputs + output],
+          yPred,
+          mask: jointMask(share ? own!.greater(0).toFloat() : own, carried, real),
+          mayBeExact: isRagged && !own && !real,
+        },
+        share,
       };
     });
   }
