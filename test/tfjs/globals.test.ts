@@ -52,16 +52,16 @@ tf.registerKernel({ kernelName: 'Cumprod', backendName: 'native', kernelFunc });
 
 const before = snapshot();
 
-/** What differs from before, apart from the addition of our backends and their kernels. */
+/** What differs from before, apart from the addition of our backends, kernels and layers. */
 function changes() {
   const now = snapshot();
-  const ours = /^(kernelRegistry:(native|cuda)_|backends\.(native|cuda)$)/;
+  const ours = /^(kernelRegistry:(native|cuda)_|backends\.(native|cuda)$|class:(Hushgrad|geluNew))/;
   return [...new Set([...before.keys(), ...now.keys()])].filter((name) =>
     before.has(name) ? !Object.is(before.get(name), now.get(name)) : !ours.test(name),
   );
 }
 
-test.each(['accounting', 'ledger', 'incentives', 'dpsgd', 'dpftrl', 'auditing', 'index'])(
+test.each(['accounting', 'ledger', 'incentives', 'dpsgd', 'dpftrl', 'auditing', 'layers', 'index'])(
   'importing the entry point %s replaces nothing',
   (name) => {
     jest.requireActual(`../../lib/${name}`);

@@ -2,13 +2,15 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import { input } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
-import { activeDeviceBackend } from '../backends/device-backend';
 import type { TapeState } from '../backends/tape';
 import { interpreter } from '../interpreter/interpreter';
 import { FUSED_KERNEL, fusedNode } from '../lowering/fused';
 import type { FusedCall } from '../lowering/fused';
 
 const tape = (): TapeState => tf.engine().state as unknown as TapeState;
+
+/** Importing our backends to ask them would put the addons in the bundle for browsers. */
+const isOurBackend = (): boolean => 'programDevice' in tf.backend();
 
 /** Whether a gradient is being taken of what runs now. */
 export const isTaped = (): boolean => tape().gradientDepth > 0 && tape().kernelDepth === 0;
@@ -26,8 +28,7 @@ export function callFused(call: FusedCall, ...tensors: tf.Tensor[]): tf.Tensor {
     const given = tensors.map(({ dtype, shape }) => `${dtype}[${shape.join(', ')}]`).join(', ');
     throw new ConfigurationError(`${call.fn} cannot take ${given}. ${(cause as Error).message}`);
   }
-  if (!activeDeviceBackend() || isTaped())
-    return interpreter(inputs, [result], 'throw')(tensors)[0];
+  if (!isOurBackend() || isTaped()) return interpreter(inputs, [result], 'throw')(tensors)[0];
   const named = { ...tensors } as unknown as tf.NamedTensorMap;
   return tf.engine().runKernel(FUSED_KERNEL, named, call as unknown as tf.NamedAttrMap);
 }
