@@ -16,10 +16,7 @@ export {
   InstallationError,
   UnsupportedModelError,
 } from './base/errors';
-export {
-  groupNormalization,
-  type GroupNormalizationOptions,
-} from './tfjs/layers/group-normalization';
+export { groupNormalization, type GroupNormalizationOptions } from './tfjs/layers';
 export {
   adam,
   type AdamOptions,
@@ -37,4 +34,6 @@ export {
 } from './mechanisms/optimizers';
 export { foldIn, key, type Key, split } from './base/random';
 export * from './training';
+export { loadModel } from './training/saving/load';
+export { saveModel, type SaveOptions } from './training/saving/save';
 export { vmap, type VmapOptions } from './tfjs/vmap';

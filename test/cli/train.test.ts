@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, readdirSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import '../../lib/tfjs/backends';
@@ -95,6 +95,12 @@ test('an undeclared size is counted with noise, and the defaults follow that cou
   expect(report.expectedBatchSize).toBe(Math.round(report.datasetSize / 20));
   expect(await json(`verify ${join(folder, 'counted', 'report.json')}`)).toMatchObject({
     verified: true,
+    files: ['model.json', 'weights.bin', 'schema.json'],
+  });
+  appendFileSync(join(folder, 'counted', 'schema.json'), ' ');
+  expect(await hushgrad(`verify ${join(folder, 'counted', 'report.json')}`)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/schema.json is not the file/),
   });
   expect(String(written('counted', 'report.html'))).toContain(
     `${report.datasetSize} (a noisy count)`,

@@ -19,14 +19,27 @@ export function addReports(program: Command): void {
   subcommand(
     program,
     'verify <report.json>',
-    "recompute a report's ε, and fail if it is larger than claimed",
+    "recompute a report's ε, and check that the model beside it is its own",
     'verify model/report.json',
   ).action(async (path: string, flags: Printing) => {
-    const result = await verified(readJson(path), path);
-    const { claimed, recomputed, delta, warnings } = result;
+    const json = readJson(path);
+    const price = await verified(json, path);
+    const { verifyFiles } = await import('../../privacy/report/files.js');
+    const beside = verifyFiles(json as object, path);
+    const faults = [...price.faults, ...beside.faults];
+    const warnings = [...price.warnings, ...beside.warnings];
+    const result = {
+      ...price,
+      verified: faults.length === 0,
+      faults,
+      warnings,
+      files: beside.files,
+    };
+    const { claimed, recomputed, delta, files } = result;
     print(flags, result, [
       `${result.verified ? 'Verified' : 'Not verified'}: the process gives ε = ${roundedUp(recomputed)} ` +
         `at δ = ${delta.toExponential()}, and the report claims ${roundedUp(claimed)}.`,
+      ...(files.length > 0 ? [`It was saved with these very files: ${files.join(', ')}.`] : []),
     ]);
     for (const warning of warnings) note(`Warning: ${warning}`);
     refuseUnless(result, path);

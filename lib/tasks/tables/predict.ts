@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import * as data from '.';
 import { readJson } from '../../base/json-file';
 import { compileRows } from '../../tfjs/mapped';
-import { loadModel } from './model';
+import { loadTableModel } from './model';
 
 const BATCH_ROWS = 1024;
 
@@ -49,7 +49,7 @@ export async function predictTable(
 ): Promise<Predictions> {
   const schemaPath = join(folder, 'schema.json');
   const schema = data.parseSchema(readJson(schemaPath), schemaPath);
-  const model = await loadModel(folder, schema);
+  const model = await loadTableModel(folder, schema);
   const [inputs, label] = [data.inputsOf(schema), data.labelOf(schema)];
   const { keep = [] } = options;
   const csv = await data.openCsv(path, [...inputs.map(({ name }) => name), ...keep], options);

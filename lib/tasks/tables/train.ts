@@ -1,5 +1,3 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import * as data from '.';
 import { ConfigurationError } from '../../base/errors';
 import { key } from '../../base/random';
@@ -7,11 +5,12 @@ import { type AuditSummary, type PageReport, reportPage } from '../report-page';
 import type { DataSource, Privacy, Report, Run, StepEvent } from '../../training';
 import { CheckpointStore } from '../../training/checkpoint/store';
 import { joinRanks } from '../../training/ranks/join';
+import { writeModel } from '../../training/saving/save';
 import { run } from '../../training/train';
 import { readJson, toJson } from '../../base/json-file';
 import { type DestinationFlags, checkpointPath, prepareDestination } from './destination';
 import { noteMisfits } from './misfits';
-import { buildModel, saveModel } from './model';
+import { buildModel } from './model';
 import { scoreOf } from './scores';
 import { type LengthFlags, leastSize, scheduleOf } from './settings';
 
@@ -152,10 +151,12 @@ export async function trainTable(
   };
   const audit = summaryOf(result);
   if (wrote) {
-    await saveModel(model, out);
-    writeFileSync(join(out, 'schema.json'), toJson(schema));
-    writeFileSync(join(out, 'report.json'), toJson(report));
-    writeFileSync(join(out, 'report.html'), await reportPage(report, audit));
+    await writeModel(model, out, {
+      report,
+      bound: { 'schema.json': toJson(schema) },
+      // The page of an audited run is made again before it is published.
+      unbound: { 'report.html': await reportPage(report, audit) },
+    });
   }
   if (checkpoint) await new CheckpointStore(checkpoint, ranks).removeTogether();
   return { report, audit, wrote };
