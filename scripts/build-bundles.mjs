@@ -1,10 +1,10 @@
 // Builds dist/. All entry points share one bundle, which loads each on demand, so that `import` and
-// `require` of any of them see the same classes, caches and settings. --types adds declarations.
-import { execFileSync } from 'node:child_process';
+// `require` of any of them see the same classes, caches and settings. `hushgrad/layers` also has
+// a bundle of its own, for browsers. --types adds declarations.
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { buildDeclarations } from './declarations.mjs';
 
 /** Each entry point's name, in lib/ and in dist/. */
 const entries = [
@@ -14,6 +14,7 @@ const entries = [
   'dpftrl',
   'cuda',
   'auditing',
+  'layers',
   'ledger',
   'incentives',
 ];
@@ -46,20 +47,37 @@ for (const name of entries) {
     metafile: true,
   });
   const names = Object.values(metafile.outputs)[0].exports.join(', ');
-  writeFileSync(`dist/${name}.js`, `module.exports = require('./bundle.js').${name}();\n`);
+  const file = name === 'layers' ? 'layers.node' : name;
+  writeFileSync(`dist/${file}.js`, `module.exports = require('./bundle.js').${name}();\n`);
   writeFileSync(
-    `dist/${name}.mjs`,
-    `import entry from './${name}.js';\nexport const { ${names} } = entry;\n`,
+    `dist/${file}.mjs`,
+    `import entry from './${file}.js';\nexport const { ${names} } = entry;\n`,
   );
-  for (const extension of ['d.ts', 'd.mts']) {
-    writeFileSync(`dist/${name}.${extension}`, `export * from './types/${name}.js';\n`);
+  for (const stem of new Set([name, file])) {
+    for (const extension of ['d.ts', 'd.mts'])
+      writeFileSync(`dist/${stem}.${extension}`, `export * from './types/${name}.js';\n`);
   }
+}
+
+// For this platform, an import of any other module of Node's fails the build.
+for (const [format, extension] of /** @type {const} */ ([
+  ['esm', 'mjs'],
+  ['cjs', 'js'],
+])) {
+  await build({
+    entryPoints: ['lib/layers.ts'],
+    outfile: `dist/layers.${extension}`,
+    format,
+    bundle: true,
+    platform: 'browser',
+    target: 'es2022',
+    external: ['@tensorflow/tfjs'],
+    alias: { 'node:util': './lib/base/errors/browser-inspect.ts' },
+    logLevel: 'warning',
+  });
 }
 
 const command = "#!/usr/bin/env node\nrequire('./bundle.js').cli().main(process.argv);\n";
 writeFileSync('dist/cli.js', command, { mode: 0o755 });
 
-if (process.argv.includes('--types')) {
-  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-  execFileSync(process.execPath, [tsc, '--project', 'tsconfig.types.json'], { stdio: 'inherit' });
-}
+if (process.argv.includes('--types')) buildDeclarations();

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Makes a checkout ready to run: system packages, npm packages, addons and bundles. It does only what
-# is missing, so it is cheap to run again. Arguments name more Debian packages to install.
+# Makes a checkout ready to run: system packages, npm packages, addons, bundles and declarations.
+# It does only what is missing, so it is cheap to run again. Arguments name more Debian packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -30,5 +30,9 @@ if [[ ! node_modules/.package-lock.json -nt package-lock.json ]]; then
 fi
 
 [[ -d build/Release ]] || echo "Building the addons, which takes a minute or two" >&2
-node scripts/build-native.mjs >&2
-node scripts/build-bundles.mjs
+node scripts/build-bundles.mjs --types >&2 &
+bundles=$!
+status=0
+node scripts/build-native.mjs >&2 || status=$?
+wait $bundles
+exit $status

@@ -24,6 +24,9 @@ for file in types.mts types.cts; do
   cat >$file <<'TS'
 import { type Report } from 'hushgrad';
 import { dpsgd } from 'hushgrad/accounting';
+import { transformerBlock } from 'hushgrad/layers';
+// @ts-expect-error
+transformerBlock({ numHeads: '2' });
 export const epsilon: Report['epsilon'] = dpsgd.gaussian(1).epsilonAt(1e-5);
 // @ts-expect-error
 dpsgd.gaussian('1');

@@ -1,8 +1,10 @@
 // Runs in a project that has installed the package.
 import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import * as tf from '@tensorflow/tfjs';
-import { train } from 'hushgrad';
+import { loadModel, saveModel, train } from 'hushgrad';
+import { rmsNormalization } from 'hushgrad/layers';
 
 const require = createRequire(import.meta.url);
 for (const path of Object.keys(require('hushgrad/package.json').exports)) {
@@ -30,3 +32,9 @@ const guesses = tf.argMax(/** @type {tf.Tensor} */ (model.predict(x)), 1);
 const [accuracy] = tf.mean(tf.equal(guesses, tf.squeeze(y))).dataSync();
 assert.equal(report.backend, 'native');
 assert.ok(report.epsilon <= 3 && accuracy > 0.9, `ε ${report.epsilon}, accuracy ${accuracy}`);
+
+const folder = mkdtempSync('model-');
+model.add(rmsNormalization());
+await saveModel(model, folder, { report });
+assert.equal((await loadModel(folder)).layers[1].constructor, model.layers[1].constructor);
+rmSync(folder, { recursive: true });
