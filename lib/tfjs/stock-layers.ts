@@ -43,11 +43,11 @@ export const stockPrototype = (kind: LayerKind): Layer => prototypes.get(kind)!;
 export const descendsFrom = (layer: Layer, kind: LayerKind): boolean =>
   Object.prototype.isPrototypeOf.call(stockPrototype(kind), layer);
 
-/** The layer of tf.layers that this one computes as, or nothing if it has a `call` of the user's. */
+/** The layer of tf.layers that this one computes as, or nothing if its class has a `call` of the user's. */
 export function kindOf(layer: Layer): LayerKind | undefined {
   for (let holder: Layer | null = layer; holder; holder = Object.getPrototypeOf(holder)) {
     if (kinds.has(holder)) return kinds.get(holder);
-    if (Object.hasOwn(holder, 'call')) return undefined;
+    if (holder !== layer && Object.hasOwn(holder, 'call')) return undefined;
   }
   return undefined;
 }

@@ -109,13 +109,18 @@ function declaredMask({ layer, inputs, masks, output, index }: Use): MaybeMask {
       return tf.ones(inputs[i].shape.slice(0, mask!.axes.at(-1)! + 1), 'bool');
     }
   });
-  const results = [layer.computeMask(inputs, given as tf.Tensor[])].flat();
+  const unknown = lostIn(layer, axesOf(output.shape).slice(1, -1));
+  let results: (tf.Tensor | null)[];
+  try {
+    results = [layer.computeMask(inputs, given as tf.Tensor[])].flat();
+  } catch {
+    // TensorFlow.js may never hand it these masks, and the loss may need none.
+    return unknown;
+  }
   const result = results[results.length > 1 ? index : 0];
   if (!result) return undefined;
   const mask = fromLeading(output.shape, result.rank, () => result);
-  if (!sameShape(result.shape, output.shape.slice(0, result.rank))) {
-    return lostIn(layer, axesOf(output.shape).slice(1, -1));
-  }
+  if (!sameShape(result.shape, output.shape.slice(0, result.rank))) return unknown;
   return mask && lost ? lostIn(lost.layer, mask.axes) : mask;
 }
 

@@ -24,6 +24,7 @@ const tensorsOf = (values: Value[]): tf.Tensor[] => values.map(({ tensor }) => t
 
 const isPlainModel = (layer: Layer): layer is tf.LayersModel =>
   layer instanceof tf.LayersModel &&
+  layer.apply === tf.LayersModel.prototype.apply &&
   [tf.LayersModel, tf.Sequential].some(({ prototype }) => layer.call === prototype.call);
 
 function fed({ dtype }: tf.SymbolicTensor, value: Value): Value {

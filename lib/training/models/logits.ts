@@ -83,6 +83,11 @@ const RANGES: Record<string, (ranges: Range[], count: number) => Range> = {
   ].map((name) => [name, within])),
 };
 
+/** Of a softmax's probabilities alone, these make a mixture, though their ranges do not show it. */
+const MIXING = new Set<string>([tf.Add, tf.AddN, tf.Sum, tf.RealDiv, tf.BatchMatMul]);
+
+const isProbability = ([low, high]: Range): boolean => low >= -SLACK && high <= 1 + SLACK;
+
 const NOISE_LAYERS = ['gaussianNoise', 'gaussianDropout', 'alphaDropout'] as const;
 
 function classesAfter(
@@ -154,8 +159,7 @@ export class LogitFinder {
     if (!source) return output;
     const { activation, layer } = source;
     // Logarithms of probabilities are logits for a softmax, and so is whatever leaves [0, 1].
-    const isProbability = range[0] >= -SLACK && range[1] <= 1 + SLACK;
-    if (activation === 'logSoftmax' ? link === 'softmax' : !isProbability) return output;
+    if (activation === 'logSoftmax' ? link === 'softmax' : !isProbability(range)) return output;
     const overLastAxis = classes?.stride === 1 && classes.count === output.shape.at(-1);
     if (activation === link && logits && (link === 'sigmoid' || overLastAxis))
       return logits.clone();
@@ -242,12 +246,31 @@ export class LogitFinder {
     if (!follows) return;
     if (RESHAPES.has(name) || name in MOVES) return this.move(name, given, attrs, outputs);
     if (inside('dropout')) return inputs.forEach((input) => this.passOn(input, output));
-    const ranges = inputs.map((input) => this.rangeOf(input));
-    const source = inputs.map(({ id }) => this.known.get(id)?.source).find(Boolean);
-    if (!(name in RANGES) || ranges.includes(undefined) || source?.activation === 'logSoftmax')
+    this.compute(name, inputs, output);
+  }
+
+  /** For a kernel that makes new values, some of whose inputs are known. */
+  private compute(name: string, inputs: tf.Tensor[], output: tf.Tensor): void {
+    const sourced = inputs.flatMap(({ id }) => this.known.get(id) ?? []).filter((of) => of.source);
+    const source = sourced[0]?.source;
+    if (source?.activation === 'logSoftmax') {
+      if (name === tf.Exp) this.begin(output, 'softmax');
       return;
-    const range = RANGES[name](ranges as Range[], inputs[0].size / output.size);
-    this.known.set(output.id, { range, source });
+    }
+    const mixes =
+      MIXING.has(name) &&
+      sourced.length === inputs.length &&
+      sourced.every(({ range }) => isProbability(range)) &&
+      sourced.some((of) => of.source!.activation === 'softmax');
+    let range: Range | undefined;
+    if (mixes) range = UNIT;
+    else if (name === tf.Select && source) range = within(sourced.map((of) => of.range));
+    else if (name in RANGES) {
+      const ranges = inputs.map((input) => this.rangeOf(input));
+      if (ranges.every((each) => each !== undefined))
+        range = RANGES[name](ranges, inputs[0].size / output.size);
+    }
+    if (range) this.known.set(output.id, { range, source });
   }
 
   private rangeOf(tensor: tf.Tensor): Range | undefined {
