@@ -29,12 +29,12 @@ export function layersIn(root: Layer, isLeaf?: (layer: Layer) => boolean): Layer
 
 export const titleOf = (layer: Layer): string => `"${layer.name}" (${layer.getClassName()})`;
 
-/** A wrapper's setter leaves the constructor's option as it was, so a later run could not unfreeze it. */
-function followSetter(wrapper: Wrapper): void {
+/** A wrapper's `trainable` ignores the constructor's option, which could be neither undone nor saved. */
+function joinOption(wrapper: Wrapper): void {
   const prototype: object = Object.getPrototypeOf(wrapper);
   Object.defineProperty(wrapper, 'trainable', {
     configurable: true,
-    get: () => Reflect.get(prototype, 'trainable', wrapper),
+    get: () => wrapper.trainable_ && Reflect.get(prototype, 'trainable', wrapper),
     set(trainable: boolean) {
       Reflect.set(prototype, 'trainable', trainable, wrapper);
       wrapper.trainable_ = true;
@@ -47,7 +47,7 @@ function isFrozen(layer: Layer): boolean {
   const wraps = descendsFrom(layer, 'timeDistributed') || descendsFrom(layer, 'bidirectional');
   if (!wraps) return !layer.trainable;
   const wrapper = layer as Wrapper;
-  if (!wrapper.trainable_) followSetter(wrapper);
+  if (!wrapper.trainable_) joinOption(wrapper);
   return !wrapper.trainable_ || !wrapper.trainable || !wrapper.layer.trainable;
 }
 

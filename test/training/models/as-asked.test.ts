@@ -191,6 +191,15 @@ describe('masks', () => {
     expect(masksOf(holding, OTHER)).toEqual([OTHER]);
   });
 
+  test('in a model of a class that has its own call', () => {
+    class Own extends tf.Sequential {
+      override call(inputs, kwargs) {
+        return super.call(inputs, kwargs);
+      }
+    }
+    expect(masksOf(new Own({ layers: [embedding(), L.elu()] }), OTHER)).toEqual([OTHER]);
+  });
+
   test('over sentences of words, and over frames', () => {
     const words = embedding({ inputLength: [2, 6] });
     const sentences = chain(words, L.timeDistributed({ layer: L.globalMaxPooling1d({}) }));
@@ -524,6 +533,7 @@ describe('penalties, constraints and frozen weights', () => {
     const before = valuesOf(variablesOf(layer));
     await gradientOf(model, { x: tf.ones([1, 2, 1]), y: tf.fill([1, 1], 9) });
     expect(valuesOf(variablesOf(layer))).toEqual(before);
+    expect(layer.getConfig().trainable).toBe(false);
     layer.trainable = true;
     expect(learning(model, layer)).toHaveLength(layer.weights.length);
   });
