@@ -1,4 +1,5 @@
 export type { Audit, AuditOptions } from './audit';
+export { type DataCheck, unsafeCheckData } from './data-check/data-check';
 export type { Column } from './data/columns';
 export type { DataSource } from './data/dataset';
 export { DivergenceError } from './divergence';

@@ -38,7 +38,7 @@ export interface Bound extends Traced {
 }
 
 /** Every record's gradient would be left out, and the run would add nothing but noise. */
-function checkFinite({ variables, frozen }: TrainableModel, noisy: boolean): void {
+export function checkFinite({ variables, frozen }: TrainableModel, noisy: boolean): void {
   const all = (test: () => tf.Tensor): boolean => tf.tidy(() => tf.all(test()).dataSync()[0] === 1);
   // A frozen mask may well hold infinities.
   const broken =

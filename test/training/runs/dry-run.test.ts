@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
-import { adam, dryRun, sgd, train } from '../../../lib';
+import { adam, dryRun, sgd, train, unsafeCheckData } from '../../../lib';
 import { openLedger } from '../../../lib/ledger';
 import {
   type Changes,
@@ -176,6 +176,153 @@ describe('dryRun', () => {
     // Ten weights. Adam has two moments, and four bands remember three steps.
     expect([plain.weights, plain.state, full.state]).toEqual([40, 0, 40 * (2 + 1 + 3)]);
     expect(plain.step).toBeGreaterThan(8 * 4 * 4);
+  });
+});
+
+describe('unsafeCheckData', () => {
+  /** The rows of each fault that has any. */
+  const faultsIn = (found) =>
+    Object.fromEntries(
+      Object.entries<any>(found).flatMap(([name, { count, rows }]) =>
+        count ? [[name, rows]] : [],
+      ),
+    );
+  /** With squared error at w = 0, a row's gradient is −2xy. */
+  const line = () => {
+    const w = tf.variable(tf.zeros([1, 1]));
+    return { variables: [w], apply: (x) => tf.matMul(x, w) };
+  };
+  const column = (values: number[]) => ({
+    values: Float32Array.from(values),
+    shape: [values.length, 1],
+  });
+  const regression = (changes: Changes = {}) => settings({ loss: 'meanSquaredError', ...changes });
+
+  test('finds each fault of a table, and changes and charges nothing', async () => {
+    const { x, y } = points(64);
+    [x[4 * 3], x[4 * 9 + 2], y[5], y[60]] = [NaN, -Infinity, -1, 2];
+    const sampleWeight = new Float32Array(64).fill(1);
+    [sampleWeight[7], sampleWeight[8], sampleWeight[11]] = [0, 3, NaN];
+    const [model, ledger] = [dropoutModel(), approved(10)];
+    const checkpoint = { path: join(folder, 'unchecked') };
+    const options = settings({ ledger, checkpoint, maxSampleWeight: 2, datasetSize: undefined });
+    const state = () => [weightsOf(model), tf.memory().numTensors, ledger.ledger.history()];
+    const before = state();
+    const found = await unsafeCheckData(model, { x, y, sampleWeight }, options);
+    expect(faultsIn(found)).toEqual({
+      badLabels: [5, 60],
+      nonFiniteFeatures: [3, 9],
+      badWeights: [8, 11],
+      notComputed: [3, 9],
+      zeroGradient: [5, 7, 11, 60],
+    });
+    expect([state(), existsSync(checkpoint.path)]).toEqual([before, false]);
+  });
+
+  test('streams a source once, with exact norms and bounded lists', async () => {
+    const calls: number[] = [];
+    const source = {
+      length: 3000,
+      get(indices) {
+        calls.push(indices.length);
+        const rows = [...indices];
+        return {
+          x: column(rows.map((row) => (row < 2000 ? row + 1 : NaN))),
+          y: column(rows.map(() => 0.5)),
+        };
+      },
+    };
+    const options = regression({ chunkSize: 500, privacy: { clipNorm: 1500.5 } });
+    const { gradientNorms, notComputed } = await unsafeCheckData(line(), source, options);
+    expect(gradientNorms).toEqual({
+      records: 2000,
+      quantiles: {
+        min: 1,
+        p10: 200,
+        p25: 500,
+        median: 1000,
+        p75: 1500,
+        p90: 1800,
+        p99: 1980,
+        max: 2000,
+      },
+      clipNorm: 1500.5,
+      shareAbove: 0.25,
+    });
+    expect(notComputed).toEqual({
+      count: 1000,
+      rows: Array.from({ length: 100 }, (_, i) => 2000 + i),
+    });
+    expect([Math.max(...calls), calls.reduce((a, b) => a + b)]).toEqual([500, 1 + 3000]);
+  });
+
+  test("sums a user's rows, less those that a run would leave out", async () => {
+    const rows = {
+      x: column([1, 5, 2, NaN, 100, 1e30, 7]),
+      y: column([0.5, 0.5, 0.5, 0.5, NaN, 0.5, NaN]),
+      userIds: ['a', 'b', 'a', 'b', 'a', 'c', 'd'],
+    };
+    const found = await unsafeCheckData(line(), rows, regression({ maxRowsPerUser: 2 }));
+    expect(found).toMatchObject({ rows: 7, users: 4, unusedRows: 1 });
+    expect(found.gradientNorms).toMatchObject({ records: 3, quantiles: { median: 3, max: 5 } });
+    expect(faultsIn(found)).toEqual({
+      badLabels: [6],
+      nonFiniteFeatures: [3],
+      notComputed: [3, 5],
+      zeroGradient: [6],
+    });
+  });
+
+  test('takes every view of a row', async () => {
+    const x = tf.tensor([1, 3, 2, NaN, 1, 1], [3, 2, 1]);
+    const found = await unsafeCheckData(
+      line(),
+      { x, y: column([0.5, 0.5, NaN]) },
+      regression({ views: 2 }),
+    );
+    expect(faultsIn(found)).toEqual({
+      badLabels: [2],
+      nonFiniteFeatures: [1],
+      notComputed: [1],
+      zeroGradient: [2],
+    });
+    expect(found.gradientNorms.quantiles.max).toBeCloseTo(2, 5);
+  });
+
+  test('tells padding from bad labels, in rows of different lengths', async () => {
+    const rows = [
+      [
+        [1, 2, 3],
+        [0, -100, 2],
+      ],
+      [
+        [1, 5],
+        [0, 1],
+      ],
+      [[], []],
+      [
+        [1, 2],
+        [0, 3],
+      ],
+      [
+        [1, 0],
+        [1, 3],
+      ],
+      [[4], [-1]],
+      [
+        [1, 1, 1, 1, 9],
+        [0, 0, 0, 0, 9],
+      ],
+      [[-1], [0]],
+    ];
+    const [x, y] = [0, 1].map((side) => lists(rows.map((row) => row[side])));
+    const found = await unsafeCheckData(sequenceModel(), { x, y }, settings({ maxLength: 4 }));
+    expect(faultsIn(found)).toEqual({
+      badLabels: [3, 5],
+      idsOutOfRange: [1, 7],
+      notComputed: [1, 2, 7],
+      zeroGradient: [5],
+    });
   });
 });
 

@@ -4,7 +4,7 @@ import ts from 'typescript';
 
 const HEAD = `
 import * as tf from '@tensorflow/tfjs';
-import { dryRun, plan, train } from 'hushgrad';
+import { dryRun, plan, train, unsafeCheckData } from 'hushgrad';
 const model = tf.sequential();
 const data = { x: tf.zeros([1, 1]), y: tf.zeros([1, 1]) };
 const optimizer = tf.train.sgd(1);
@@ -35,7 +35,7 @@ ${call}(model, data, { ...size, optimizer, loss: 'meanSquaredError', step: 1, pr
 ${call}(model, data, { ...size, optimizer, loss: 'meanSquaredError', steps: 1, privacy: { delta: 0.1, epsilon: 1, clipnorm: 1 } }); // 'clipnorm' does not exist
 `;
 
-const EITHER = `${HEAD}${['train', 'dryRun'].map(calls).join('')}
+const EITHER = `${HEAD}${['train', 'dryRun', 'unsafeCheckData'].map(calls).join('')}
 plan({ ...size, steps: 1, privacy });
 plan({ ...size, steps: maybe, epochs: maybe, privacy: { delta: 0.1, noiseMultiplier: maybe } });
 plan({ ...size, steps: 1, epochs: 1, privacy }); // either steps or epochs, not both
