@@ -5,20 +5,14 @@ import { activeDeviceBackend, activeNativeBackend, deviceInUse } from './backend
 import { Formula } from './interpreter/formula';
 
 /** Up to this many values, a loop takes less time than starting a program. */
-const FEW_VALUES = 2 ** 14;
+const FEW_VALUES = 2 ** 11;
 
-/** A float64 sum of finite float32 values cannot overflow. Four sums overlap in the CPU. */
+/** A float64 sum of finite float32 values cannot overflow. */
 function isFiniteOnHost(tensor: tf.Tensor): boolean {
   const values = activeNativeBackend()?.words(tensor) ?? tensor.dataSync();
-  let [a, b, c, d, i] = [0, 0, 0, 0, 0];
-  for (; i + 3 < values.length; i += 4) {
-    a += values[i];
-    b += values[i + 1];
-    c += values[i + 2];
-    d += values[i + 3];
-  }
-  for (; i < values.length; i++) a += values[i];
-  return Number.isFinite(a + b + c + d);
+  let sum = 0;
+  for (let i = 0; i < values.length; i++) sum += values[i];
+  return Number.isFinite(sum);
 }
 
 /** Tells whether the float32 sum of all the values is finite, and leaves them where they are. */

@@ -30,7 +30,7 @@ import { open } from '../stages/open';
 import { type Priced, price } from '../stages/price';
 import { makeReport } from '../stages/report';
 import { type Resolved, resolve } from '../stages/resolve';
-import { type Rehearsed, rehearse, steadyMilliseconds } from './rehearsal';
+import { type Rehearsed, rehearse, timeOf } from './rehearsal';
 import { openStandIn, refuseToCount } from './stand-in';
 
 /** What a call to `train` would do. None of it comes from the data, beyond the shape of a row. */
@@ -190,9 +190,7 @@ async function measure({ real, run, asked, setUp, validation }: Prepared): Promi
   const stepsLeft = run.pricing.steps - (run.stored?.step ?? 0);
   const rowsEach = run.unit === 'user' ? (run.maxRowsPerUser ?? 1) : undefined;
   const rehearsed = await rehearse(run, stepsLeft, rowsEach);
-  const perStep = steadyMilliseconds(rehearsed);
-  const { milliseconds } = rehearsed;
-  const steps = milliseconds.reduce((a, b) => a + b, perStep * (stepsLeft - milliseconds.length));
+  const { perStep, all: steps } = timeOf(rehearsed, stepsLeft, run.pricing.expectedBatchSize);
   return {
     plan: planOf(real, asked.charge),
     stepsLeft,

@@ -16,9 +16,17 @@ const ENOUGH = [
   { milliseconds: 10_000, steps: METERED_STEPS },
 ];
 
+/** About this many sizes of batch can differ in the programs that they need. */
+const MOST_SIZES = 32;
+
+interface Timed {
+  readonly milliseconds: number;
+  /** Whether no earlier batch had its size, so that it may have compiled a program. */
+  readonly novel: boolean;
+}
+
 export interface Rehearsed {
-  /** How long each step took, in order. */
-  readonly milliseconds: number[];
+  readonly steps: readonly Timed[];
   /** What a step takes beside the state that lasts between steps. */
   readonly stepBytes: number;
 }
@@ -37,7 +45,8 @@ async function rehearseNow(run: Traced, most: number, rowsEach?: number): Promis
   const putBack = (): void => model.variables.forEach((variable, i) => variable.assign(own[i]));
   const sampled = plan.sampler[Symbol.iterator]();
   const even = Math.ceil(plan.expectedBatchSize / ranks.size);
-  const milliseconds: number[] = [];
+  const steps: Timed[] = [];
+  const sizes = new Set<number>();
   const meter = new MemoryMeter();
   try {
     const start = performance.now();
@@ -45,7 +54,8 @@ async function rehearseNow(run: Traced, most: number, rowsEach?: number): Promis
     for (let step = 1; step <= most; step++) {
       const { length } = ranks.shareOf(sampled.next().value);
       if (step <= METERED_STEPS) meter.mark();
-      await privateStep.take(batchOf(step <= EVEN_STEPS ? even : length, rowsEach), putBack);
+      const size = step <= EVEN_STEPS ? even : length;
+      await privateStep.take(batchOf(size, rowsEach), putBack);
       if (step === METERED_STEPS) meter.stop();
       search();
       if (step >= METERED_STEPS && performance.now() >= turnEnds) {
@@ -53,7 +63,8 @@ async function rehearseNow(run: Traced, most: number, rowsEach?: number): Promis
         turnEnds = performance.now() + TURN_MS;
       }
       const now = performance.now();
-      milliseconds.push(now - last);
+      steps.push({ milliseconds: now - last, novel: !sizes.has(size) });
+      sizes.add(size);
       last = now;
       const enough = ENOUGH.some((each) => now - start >= each.milliseconds && step >= each.steps);
       if (ranks.any(enough || signal?.aborted === true)) break;
@@ -62,7 +73,7 @@ async function rehearseNow(run: Traced, most: number, rowsEach?: number): Promis
     meter.stop();
     for (const values of own) values.dispose();
   }
-  return { milliseconds, stepBytes: meter.bytes };
+  return { steps, stepBytes: meter.bytes };
 }
 
 let lastInLine: Promise<unknown> = Promise.resolve();
@@ -77,8 +88,28 @@ export function rehearse(run: Traced, most: number, rowsEach?: number): Promise<
   return rehearsed;
 }
 
-/** Early steps also compile, and wait for the JavaScript to be optimised, so only the later half counts. */
-export function steadyMilliseconds({ milliseconds }: Rehearsed): number {
-  const later = milliseconds.slice(milliseconds.length >> 1);
-  return later.reduce((sum, each) => sum + each, 0) / Math.max(1, later.length);
+const sumOf = (steps: readonly Timed[]): number =>
+  steps.reduce((sum, { milliseconds }) => sum + milliseconds, 0);
+
+/** Early steps wait for the JavaScript to be optimised, so only the later half counts. */
+function typicalOf(steps: readonly Timed[]): number {
+  const later = steps.slice(steps.length >> 1);
+  return sumOf(later) / Math.max(1, later.length);
+}
+
+/** The milliseconds of a step that compiles nothing, and those of `count` steps from a run's start. */
+export function timeOf(
+  { steps }: Rehearsed,
+  count: number,
+  batchSize: number,
+): { perStep: number; all: number } {
+  const repeats = steps.filter(({ novel }) => !novel);
+  const perStep = typicalOf(repeats.length > 0 ? repeats : steps);
+  const left = count - steps.length;
+  // A sampled batch's size lies within some five deviations. Each new one costs a surplus, once.
+  const novel = steps.filter((step) => step.novel);
+  const unseen = Math.min(MOST_SIZES, 5 * Math.sqrt(batchSize)) - novel.length;
+  const surplus = Math.max(0, typicalOf(novel.slice(1)) - perStep);
+  const compiling = surplus * Math.max(0, Math.min(unseen, left));
+  return { perStep, all: sumOf(steps) + perStep * left + compiling };
 }
