@@ -1,6 +1,7 @@
 /** Takes the rows of a piece through the model as a step would, and keeps what a step throws away. */
 import * as tf from '@tensorflow/tfjs';
 import { type Clipped, type Loss, clippedGrad } from '../../mechanisms/clipping';
+import { piecewise } from '../../mechanisms/clipping/clipper';
 import { traceLoss } from '../../mechanisms/clipping/traced-loss';
 import { batchClipping } from '../batches';
 import { Buckets } from '../data/buckets';
@@ -75,6 +76,8 @@ export async function inspectionOf({ spec, speed }: Resolved, piece: Piece): Pro
   spec.cleanup.always(() => clipper.dispose());
   const batches = batchClipping(dataset, { clipper, loss, variables, views });
   await batches.prepare({ signal, decide: async (work) => work() });
+  piecewise(clipper).traces.checkPinnedLearn();
+  objective.checkLosses();
   const probe = new Probe(objective, step, dataset);
   return {
     async statistics(rowCounts) {

@@ -16,7 +16,10 @@ export class Piece {
     const viewsOf = (row: number, views: number): Example[] =>
       this.examples.slice(row * views, (row + 1) * views);
     this.dataset = whole.ragged
-      ? { ...whole, examples: (rows: Int32Array) => [...rows].flatMap((row) => viewsOf(row, whole.views)) }
+      ? {
+          ...whole,
+          examples: (rows: Int32Array) => [...rows].flatMap((row) => viewsOf(row, whole.views)),
+        }
       : { ...whole, rowsPerCall: Infinity, read: () => this.columns.map((each) => each.clone()) };
   }
 

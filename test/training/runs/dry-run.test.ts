@@ -183,8 +183,8 @@ describe('unsafeCheckData', () => {
   /** The rows of each fault that has any. */
   const faultsIn = (found) =>
     Object.fromEntries(
-      Object.entries<any>(found).flatMap(([name, { count, rows }]) =>
-        count ? [[name, rows]] : [],
+      Object.entries<{ count?: number; rows?: number[] }>(found).flatMap(
+        ([name, { count, rows }]) => (count ? [[name, rows]] : []),
       ),
     );
   /** With squared error at w = 0, a row's gradient is −2xy. */

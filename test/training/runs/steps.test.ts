@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import { DivergenceError, adam, adamW, cosine, key, sgd, train, weightAverage } from '../../../lib';
 import { nonFiniteSearch } from '../../../lib/tfjs/non-finite';
+import type { Checkpoint } from '../../../lib/training/checkpoint/checkpoint';
 import { readCheckpointFile } from '../../../lib/training/checkpoint/file';
 import { dropoutModel, linearModel, points, settings, weightsOf } from '../problem';
 
@@ -170,7 +171,7 @@ describe('weights that are not finite', () => {
     return tf.sequential({ layers: [tf.layers.dense({ ...layer, name: `dense${models++}` })] });
   }
   let models = 0;
-  const storedAt = async (path) => (await readCheckpointFile(path)) as any;
+  const storedAt = async (path) => (await readCheckpointFile(path)) as Checkpoint;
 
   test('stop the run at once, before anything sees or saves them', async () => {
     const [model, seen] = [unstable(), [] as number[]];
