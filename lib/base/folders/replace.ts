@@ -9,13 +9,18 @@
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 
-/** Contents by name. A name with none is removed. */
-export type Files = Record<string, string | readonly Uint8Array[] | undefined>;
+/** Contents by name, which may lie one folder down. A name with none is removed. */
+export type Files = Record<string, string | Iterable<Uint8Array> | undefined>;
+
+/** Contents may be gone through more than once, and a part need only last until the next is taken. */
+export const partsOf = (contents: NonNullable<Files[string]>): Iterable<string | Uint8Array> =>
+  typeof contents === 'string' ? [contents] : contents;
 
 const WORK = '.hushgrad-saving';
 const NO_LINKS = ['EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS'];
 
-const linkTo = (name: string): string => join(WORK, 'current', name);
+const linkTo = (name: string): string =>
+  join(name.includes('/') ? '..' : '', WORK, 'current', name);
 const entryAt = (path: string): fs.Stats | undefined =>
   fs.lstatSync(path, { throwIfNoEntry: false });
 
@@ -34,7 +39,7 @@ function flush(path: string): void {
 function write(path: string, contents: NonNullable<Files[string]>, mode?: number): void {
   const descriptor = fs.openSync(path, 'wx', mode);
   try {
-    for (const part of [contents].flat()) fs.writeFileSync(descriptor, part);
+    for (const part of partsOf(contents)) fs.writeFileSync(descriptor, part);
     fs.fsyncSync(descriptor);
   } finally {
     fs.closeSync(descriptor);
@@ -51,13 +56,19 @@ export function makeFolder(folder: string): void {
 /** Replaces each of our links by the file that it leads to, which ends a save or undoes it. */
 function settle(folder: string): void {
   if (!entryAt(join(folder, WORK))) return;
-  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
-    const [path, target] = [join(folder, entry.name), linkTo(entry.name)];
-    if (!entry.isSymbolicLink() || fs.readlinkSync(path) !== target) continue;
-    if (entryAt(join(folder, target))) fs.renameSync(join(folder, target), path);
-    else fs.unlinkSync(path);
+  const staged = join(folder, WORK, 'new');
+  const inner = entryAt(staged) ? fs.readdirSync(staged, { withFileTypes: true }) : [];
+  for (const place of ['', ...inner.filter((each) => each.isDirectory()).map(({ name }) => name)]) {
+    if (!fs.existsSync(join(folder, place))) continue;
+    for (const entry of fs.readdirSync(join(folder, place), { withFileTypes: true })) {
+      const name = join(place, entry.name);
+      const [path, target] = [join(folder, name), join(folder, WORK, 'current', name)];
+      if (!entry.isSymbolicLink() || fs.readlinkSync(path) !== linkTo(name)) continue;
+      if (entryAt(target)) fs.renameSync(target, path);
+      else fs.unlinkSync(path);
+    }
+    flush(join(folder, place));
   }
-  flush(folder);
   fs.rmSync(join(folder, WORK), { recursive: true });
 }
 
@@ -70,6 +81,8 @@ function keepOld(path: string, kept: string): void {
   }
 }
 
+const placesOf = (names: string[]): string[] => [...new Set([...names.map(dirname), '.'])];
+
 function switchByLinks(folder: string, names: string[]): void {
   const work = join(folder, WORK);
   const relink = (target: string, path: string): void => {
@@ -78,9 +91,12 @@ function switchByLinks(folder: string, names: string[]): void {
   };
   for (const name of names)
     if (fs.existsSync(join(folder, name))) keepOld(join(folder, name), join(work, 'old', name));
-  for (const path of [join(work, 'old'), join(work, 'new'), work, folder]) flush(path);
+  const flushAll = (root: string): void =>
+    placesOf(names).forEach((place) => flush(join(root, place)));
+  for (const part of ['old', 'new']) flushAll(join(work, part));
+  for (const path of [work, folder]) flush(path);
   for (const name of names) relink(linkTo(name), join(folder, name));
-  flush(folder);
+  flushAll(folder);
   relink('new', join(work, 'current'));
   flush(work);
 }
@@ -103,11 +119,14 @@ function startLinks(folder: string): boolean {
   }
 }
 
-/** The caller holds the folder's lock. The files lie in the folder itself, and are on disk on return. */
+/** The caller holds the folder's lock. The files are on disk on return. */
 export function replaceFiles(folder: string, files: Files): void {
   settle(folder);
   try {
-    for (const part of ['old', 'new']) fs.mkdirSync(join(folder, WORK, part), { recursive: true });
+    for (const place of placesOf(Object.keys(files))) {
+      for (const root of [join(WORK, 'old'), join(WORK, 'new'), '.'])
+        fs.mkdirSync(join(folder, root, place), { recursive: true });
+    }
     for (const [name, contents] of Object.entries(files)) {
       const old = fs.statSync(join(folder, name), { throwIfNoEntry: false });
       if (old && !old.isFile()) throw new Error(`${name} is there already, and is not a file`);

@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { FormatError, describe } from '../errors';
 import { readJson, toJson } from '../json-file';
 import { pathWithin } from './path';
-import type { Files } from './replace';
+import { type Files, partsOf } from './replace';
 
 export const REPORT_FILE = 'report.json';
 const VERSION = 1;
@@ -28,7 +28,7 @@ export const isObject = (value: unknown): value is Json =>
 
 function sha256(contents: Contents): string {
   const hash = createHash('sha256');
-  for (const part of [contents].flat()) hash.update(part);
+  for (const part of partsOf(contents)) hash.update(part);
   return hash.digest('hex');
 }
 

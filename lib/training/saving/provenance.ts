@@ -14,8 +14,10 @@ export type ReportOrigin = 'run' | 'caller';
 /** The runs of loaded reports that had themselves been taken on trust. */
 const trusted = new WeakSet<Spent>();
 
-const variablesOf = (model: tf.LayersModel): tf.Variable[] =>
-  model.weights.map((weight) => weight.read() as tf.Variable);
+type Weighted = tf.LayersModel | readonly tf.Variable[];
+
+const variablesOf = (model: Weighted): tf.Variable[] =>
+  'weights' in model ? model.weights.map((weight) => weight.read() as tf.Variable) : [...model];
 
 function runsBehind(weights: Pick<tf.Variable, 'dataId'>[]): Spent[] {
   const model = { variables: [], frozen: weights } as unknown as TrainableModel;
@@ -34,7 +36,7 @@ const counts = (later: Spent, earlier: Spent): boolean =>
   earlier.parts.every((part) => later.parts.some((own) => includes(own, part)));
 
 /** Refuses a report that is known not to describe these weights. */
-export function originOf(model: tf.LayersModel, report: Report): ReportOrigin {
+export function originOf(model: Weighted, report: Report): ReportOrigin {
   const [claimed, variables] = [opened(report, 'report'), variablesOf(model)];
   const known = runsBehind(variables);
   if (known.length === 0) return 'caller';
@@ -63,7 +65,7 @@ export function originOf(model: tf.LayersModel, report: Report): ReportOrigin {
 
 /** A later run on a loaded model counts the stored one in its total, as it would have before saving. */
 export function noteLoaded(
-  model: tf.LayersModel,
+  model: Weighted,
   report: unknown,
   source: string,
   origin: unknown,
