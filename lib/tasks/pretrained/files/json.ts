@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { z } from 'zod';
 import { FormatError } from '../../../base/errors';
-import { readJson } from '../../../base/json-file';
+import { MOST_JSON_BYTES, readJson } from '../../../base/json-file';
 
 /** One of a model's JSON files. `what` completes "must be", should it not have that `shape`. */
 export function readSettings<T>(path: string, shape: z.ZodType<T>, what: string): T {
@@ -16,4 +16,11 @@ export function readSettings<T>(path: string, shape: z.ZodType<T>, what: string)
   throw new FormatError(
     `${path} must hold ${what}, but has a fault${where}. ${message}. Download or save the model again.`,
   );
+}
+
+/** For a file that is copied and not parsed. */
+export function checkSmallFile(path: string): void {
+  const stats = statSync(path);
+  if (stats.isFile() && stats.size <= MOST_JSON_BYTES) return;
+  throw new FormatError(`${path} must be a file of at most ${MOST_JSON_BYTES} bytes.`);
 }

@@ -52,7 +52,11 @@ async function gatherWeights(snapshot: Snapshot, isAdapter: boolean): Promise<vo
 export async function gather(snapshot: Snapshot, accept?: (folder: string) => void): Promise<void> {
   const { ADAPTER_CONFIG, CONFIG, MANIFEST, MODULES, SENTENCE_CONFIG } = layout;
   const settings = [CONFIG, ADAPTER_CONFIG, MANIFEST, MODULES, SENTENCE_CONFIG];
-  const found = await snapshot.bring([...settings, ...layout.INPUT_FILES]);
+  // In two rounds, as Node warns of an eleventh listener on the caller's signal.
+  const found = [
+    ...(await snapshot.bring(settings)),
+    ...(await snapshot.bring(layout.INPUT_FILES)),
+  ];
   const ours = found.includes(MANIFEST);
   if (!found.includes('tokenizer.json')) await snapshot.bring(layout.VOCABULARY_FILES);
   if (ours) await snapshot.bring(['report.json']);
