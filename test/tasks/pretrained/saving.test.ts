@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import MarkdownIt from 'markdown-it';
 import { train } from '../../../lib';
@@ -8,6 +8,7 @@ import { openModel } from '../../../lib/tasks/pretrained/saving/open';
 import { restoreNetwork } from '../../../lib/tasks/pretrained/saving/restore';
 import { saveNetwork } from '../../../lib/tasks/pretrained/saving/save';
 import { folderWith, safetensors } from './files';
+import stored from './fixtures/saved-v1.json';
 import { hashOf, useHub } from './mock-hub';
 import { seeded } from './models';
 import { TYPES, poolingFiles, taskOf, tinyModel } from './tiny';
@@ -130,6 +131,25 @@ test('labels and names stay text in the card', async () => {
   expect(page.match(/<(h1|script|a|b|em)\b/g)).toEqual(['<h1']);
   expect(page).toContain('claims no guarantee');
   expect((await openModel(folder)).saved.labels).toEqual(labels);
+});
+
+test.each(['adapter', 'merged'])('version 1 of the %s layout opens', async (layout) => {
+  const unpack = (files) => {
+    const folder = folderWith({});
+    for (const [name, base64] of Object.entries(files)) {
+      fs.mkdirSync(dirname(join(folder, name)), { recursive: true });
+      fs.writeFileSync(join(folder, name), base64, 'base64');
+    }
+    return folder;
+  };
+  const { files, logits, epsilon } = stored[layout];
+  const opened = await openModel(
+    unpack(files),
+    layout === 'adapter' ? { base: unpack(stored.base) } : {},
+  );
+  expect(opened.saved).toMatchObject({ layout, task: 'classify', labels: LABELS, maxLength: 7 });
+  expect(opened.report?.epsilon).toBe(epsilon);
+  expectClose(logitsOf(restoreNetwork(opened)), logits);
 });
 
 describe('a report', () => {
