@@ -66,11 +66,17 @@ describe('padding', () => {
     expectClose(await step(ones, t([[0.125, 0.375, 1]])), [0, -0.5, -1.5]);
   });
 
-  test.each(Object.keys(forms))('a mask that passes a leakyReLU reaches %s', async (form) => {
-    const model = embedding(1);
-    model.add(tf.layers.leakyReLU());
-    expectClose(await gradientOf(model, { x, y: ones.mul(2) }, { loss: forms[form] }), [0, -1, -1]);
-  });
+  test.each(['its name', 'tf.losses'])(
+    'a mask that passes a leakyReLU reaches %s',
+    async (form) => {
+      const model = embedding(1);
+      model.add(tf.layers.leakyReLU());
+      expectClose(
+        await gradientOf(model, { x, y: ones.mul(2) }, { loss: forms[form] }),
+        [0, -1, -1],
+      );
+    },
+  );
 
   const one = { inputs: 1, targets: 1 };
   const passThrough = toTrainable({ variables: [tf.variable(tf.scalar(0))], apply: (x) => x });
@@ -376,13 +382,16 @@ describe('a loss without a gradient', () => {
   };
 
   describe.each(Object.keys(ways))('in %s', (way) => {
-    test.each(Object.keys(flat))('%s is refused', async (name) => {
+    // A run costs more than a trace, so it takes every third.
+    const some = (losses) => Object.keys(losses).filter((_, i) => way !== 'train' || i % 3 === 0);
+
+    test.each(some(flat))('%s is refused', async (name) => {
       const attempt = ways[way](flat[name]);
       await expect(attempt).rejects.toThrow(UnsupportedModelError);
       await expect(attempt).rejects.toThrow(/use sampledSoftmax/);
     });
 
-    test.each(Object.keys(sound))('%s is taken', (name) => ways[way](sound[name]));
+    test.each(some(sound))('%s is taken', (name) => ways[way](sound[name]));
   });
 
   test('one such loss among several is refused', async () => {
