@@ -20,7 +20,7 @@ const MAX_TRACES = 64;
 /** An entry of a batch on which tf.gather itself would have thrown. */
 export class IndexOutOfRange extends ConfigurationError {
   constructor(readonly entry: number) {
-    super(`Entry ${entry} of the batch makes tf.gather use an index out of range.`);
+    super(`Entry ${entry} of the batch makes tf.gather, or the like, use an index out of range.`);
   }
 }
 

@@ -17,9 +17,10 @@ const LINEAR = new Set([
   'Identity', 'Reshape', 'ExpandDims', 'Slice', 'Concat', 'SplitV', 'Pack', 'Unpack', 'Add', 'Sub',
 ]);
 
-const known = new WeakMap<tf.Tensor, Parts>();
+/** The parts of the complex tensors that one trace has made. */
+export type KnownParts = WeakMap<tf.Tensor, Parts>;
 
-function partsOf(x: tf.Tensor): Parts {
+function partsIn(known: KnownParts, x: tf.Tensor): Parts {
   if (x.dtype === 'complex64') return known.get(x) ?? [tf.real(x), tf.imag(x)];
   return [tf.cast(x, 'float32'), tf.fill(x.shape, 0)];
 }
@@ -32,7 +33,8 @@ function product(
   return [tf.sub(times(a, c), times(b, d)), tf.add(times(a, d), times(b, c))];
 }
 
-function fourier(x: tf.Tensor, inverse: boolean): Parts[] {
+function fourier(parts: Parts, inverse: boolean): Parts[] {
+  const [x] = parts;
   const length = x.shape.at(-1) as number;
   if (length > LONGEST_TRANSFORM) return [];
   const [turn, scale] = inverse ? [2 * Math.PI, 1 / length] : [-2 * Math.PI, 1];
@@ -45,11 +47,16 @@ function fourier(x: tf.Tensor, inverse: boolean): Parts[] {
   });
   const times = (part: tf.Tensor, matrix: tf.Tensor): tf.Tensor =>
     tf.reshape(tf.matMul(tf.reshape(part, [-1, length]), matrix), x.shape);
-  return [product(partsOf(x), [real, imaginary], times)];
+  return [product(parts, [real, imaginary], times)];
 }
 
 /** The real result of a kernel, from the parts of its complex input, if they are known. */
-export function fromParts(name: string, [x]: tf.Tensor[], dtype: unknown): tf.Tensor | undefined {
+export function fromParts(
+  known: KnownParts,
+  name: string,
+  [x]: tf.Tensor[],
+  dtype: unknown,
+): tf.Tensor | undefined {
   const parts = x && known.get(x);
   if (!parts) return undefined;
   if (name === tf.Real || name === tf.Imag) return tf.clone(parts[name === tf.Real ? 0 : 1]);
@@ -58,12 +65,18 @@ export function fromParts(name: string, [x]: tf.Tensor[], dtype: unknown): tf.Te
   return casts ? tf.cast(parts[0], dtype as tf.DataType) : undefined;
 }
 
-function partsOfResults(name: string, inputs: tf.Tensor[], again: Again): Parts[] {
+function partsOfResults(
+  known: KnownParts,
+  name: string,
+  inputs: tf.Tensor[],
+  again: Again,
+): Parts[] {
   const [x, y] = inputs;
+  const partsOf = (tensor: tf.Tensor): Parts => partsIn(known, tensor);
   if (name === tf.Complex) return [[tf.clone(x), tf.clone(y)]];
   if (name === tf.Cast) return [partsOf(x)];
   if (name === tf.Multiply) return [product(partsOf(x), partsOf(y), tf.mul)];
-  if (name === tf.FFT || name === tf.IFFT) return fourier(x, name === tf.IFFT);
+  if (name === tf.FFT || name === tf.IFFT) return fourier(partsOf(x), name === tf.IFFT);
   if (!LINEAR.has(name)) return [];
   const parts = inputs.map(partsOf);
   const [real, imaginary] = [0, 1].map((side) => [again(parts.map((each) => each[side]))].flat());
@@ -72,6 +85,7 @@ function partsOfResults(name: string, inputs: tf.Tensor[], again: Again): Parts[
 
 /** Notes the parts of a kernel's complex results. A trace can use them after they are disposed. */
 export function noteParts(
+  known: KnownParts,
   name: string,
   inputs: tf.Tensor[],
   results: tf.Tensor[],
@@ -79,6 +93,6 @@ export function noteParts(
 ): void {
   if (results[0].dtype !== 'complex64' || results.some(({ size }) => size === 0)) return;
   tf.tidy(() =>
-    partsOfResults(name, inputs, again).forEach((parts, i) => known.set(results[i], parts)),
+    partsOfResults(known, name, inputs, again).forEach((parts, i) => known.set(results[i], parts)),
   );
 }

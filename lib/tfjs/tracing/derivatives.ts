@@ -58,6 +58,7 @@ const EQUIVALENTS: Record<string, Equivalent> = {
   Relu6: ({ x }) => where(and(less(0, x), map('lessEqual', x, 6)), x, 0),
   TopK: ({ x, indices }) => takeAlongLast(x, indices),
   MaxPoolWithArgmax: (inputs, { attrs }) => lower(tf.MaxPool, inputs, attrs),
+  DenseBincount: (inputs, call) => (call.attrs?.binaryOutput ? [] : lowered(inputs, call)),
   // A norm is least at zero, where its root alone has an infinite slope.
   'Sqrt norm': ({ x }) => map('sqrt', where(equal(x, 0), 1, x)),
   'RealDiv divNoNan': ({ a, b }) => div(a, where(equal(b, 0), 1, b)),

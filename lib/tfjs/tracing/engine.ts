@@ -6,6 +6,7 @@ import { pullback } from '../../compiler/passes/pullback';
 import type { GraphFunction } from '../../compiler/passes/pullback';
 import { isUserKernel } from '../backends/user-kernels';
 import { fromParts, noteParts } from './complex';
+import type { KnownParts } from './complex';
 import { withoutCustomGradient } from './custom-gradients';
 import type { Definition } from './custom-gradients';
 import { derivativeOf, differsFromPrimitives } from './derivatives';
@@ -29,6 +30,7 @@ export interface Observer {
   ): KernelResult;
   /** The first output of `build` on these tensors. */
   derive(build: GraphFunction, tensors: tf.Tensor[]): tf.Tensor;
+  readonly parts: KnownParts;
   known: Rewriting['known'];
   /** The error for something that the function does. */
   refusal(problem: string): Error;
@@ -185,7 +187,7 @@ function observe(
       rewriting = false;
     }
   }
-  const fromComplex = fromParts(name, tensors, attrs?.dtype);
+  const fromComplex = fromParts(top().parts, name, tensors, attrs?.dtype);
   if (fromComplex) return fromComplex;
 
   const run = (others: tf.Tensor[]): KernelResult =>
@@ -193,7 +195,9 @@ function observe(
   const result = top().kernel({ name, attrs, inputNames }, tensors, run);
   const outputs = [result].flat();
   if (engine.isTapeOn()) tape(name, inputs, outputs, attrs);
-  noteParts(name, tensors, outputs, (parts) => engine.runKernel(name, arranged(parts), attrs));
+  noteParts(top().parts, name, tensors, outputs, (parts) =>
+    engine.runKernel(name, arranged(parts), attrs),
+  );
   return result;
 }
 

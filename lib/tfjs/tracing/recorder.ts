@@ -6,6 +6,7 @@ import type { KernelCall, Node, Spec } from '../../compiler/graph/node';
 import type { GraphFunction } from '../../compiler/passes/pullback';
 import { isUserKernel } from '../backends/user-kernels';
 import { hasLowering, lower } from '../lowering';
+import type { KnownParts } from './complex';
 import {
   CONSTANTS,
   DeferredStore,
@@ -81,6 +82,7 @@ export class Recorder implements Observer {
   readonly captured = new Map<Node, tf.Tensor>();
   /** Random tensors, which become inputs to be drawn afresh for each example. */
   readonly draws = new Map<Node, Distribution>();
+  readonly parts: KnownParts = new WeakMap();
   /** Whether the graph's gradient would be the function's. */
   keepsGradient = true;
   /** The innermost layer at work, forward or backward, for error messages. */
@@ -148,7 +150,8 @@ export class Recorder implements Observer {
       if (call.name === tf.GatherV2 && this.gathersOutside(call, tensors))
         tf.dispose(this.runOn(run, () => this.rehearsal.tensors(inputs)));
       this.checkIndices(call, tensors, run);
-      this.noteEmptied(call.name, [nodes].flat());
+      if (call.name === tf.SplitV) this.noteEmptied(call.name, nodes as Node[]);
+      if (call.name === tf.RealDiv && origin === CONSTANTS) this.checkQuotient(nodes as Node);
       return Array.isArray(nodes)
         ? nodes.map((node) => this.defer(node, origin))
         : this.defer(nodes, origin);
@@ -233,6 +236,13 @@ export class Recorder implements Observer {
   private noteEmptied(kernel: string, outputs: readonly Spec[]): void {
     const output = outputs.find(isEmpty);
     if (output) this.emptied = describeEmpty(kernel, output);
+  }
+
+  /** A mean written as a sum over a count would make every example's loss NaN. */
+  private checkQuotient(node: Node): void {
+    if (!this.emptied || !this.rehearsal.isCheap(node)) return;
+    if (!this.rehearsal.values(node).some(Number.isNaN)) return;
+    throw this.refusal(`divides 0 by 0, after it made ${this.emptied}. ${ONE_EXAMPLE}`);
   }
 
   private note(tensor: tf.Tensor, node: Node, origin: number): tf.Tensor {

@@ -83,7 +83,7 @@ export const CASES = {
   expandDims: [0, -1].map((axis) => [(x) => tf.expandDims(x, axis), [[2, 3]]]),
   transpose: [undefined, [1, 2, 0], [2, 0, 1]].map((perm) => [(x) => tf.transpose(x, perm), [BOX]]),
   reverse: [undefined, 1, [0, -1]].map((axis) => [(x) => tf.reverse(x, axis), [BOX]]),
-  tile: [[(x) => tf.tile(x, [2, 1, 3]), [BOX]], [(x) => tf.tile(x, [1, 2, 1, 2, 2]), [[2, 1, 1, 2, 1]]]],
+  tile: [[(x) => tf.tile(x.reshape([1, 1, 1, 1, 1, 2, 2]), [2, 2, 1, 2, 1, 1, 1]).transpose([6, 4, 2, 0, 5, 3, 1]).cumsum(3).sin(), [[4]]], [(x) => tf.tile(x, [2, 1, 3]), [BOX]], [(x) => tf.tile(x, [1, 2, 1, 2, 2]), [[2, 1, 1, 2, 1]]]],
   broadcastTo: [[(x) => tf.broadcastTo(x, [2, 2, 2, 3, 2]), [[3, 1]]]],
   slice: [[1], [[0, 1], [2, -1]], [[1, 1, 0], [1, 1, 1]]].map((range) => [(x) => tf.slice(x, ...range), [BOX]]),
   stridedSlice: [
@@ -214,3 +214,27 @@ export const CASES = {
   'signal.frame': BOTH.map((padEnd) => [(x) => tf.signal.frame(x, 3, 2, padEnd), [[8]]]),
   'signal.stft': [[(x) => tf.abs(tf.signal.stft(x, 4, 2)), [[8]]]],
 };
+
+const L = tf.layers;
+const CONVOLUTION = { filters: 2, kernelSize: 2, activation: 'tanh' };
+const FIRST = { dataFormat: 'channelsFirst' };
+
+/** Layers that TensorFlow.js cannot differentiate, each with the shape of an example. */
+// prettier-ignore
+export const LAYERS = [
+  ...over([['same', 'valid'], [{}, FIRST]], (padding, format) => [
+    ['conv2d', { ...CONVOLUTION, padding, ...format, dilationRate: 2 }, [3, 4, 3]],
+    ['conv2d', { ...CONVOLUTION, padding, ...format, dilationRate: [1, 2], activation: 'relu' }, [3, 4, 3]],
+    ['conv3d', { ...CONVOLUTION, padding, ...format, dilationRate: 2 }, [3, 3, 3, 3]],
+    ['conv3dTranspose', { ...CONVOLUTION, padding, ...format, strides: 2 }, [2, 1, 2, 2]],
+  ]).flat(),
+  ['conv1d', { ...CONVOLUTION, dilationRate: 3, padding: 'same' }, [5, 2]],
+  ['conv1d', { ...CONVOLUTION, dilationRate: 2 }, [5, 2]],
+  ['separableConv2d', { ...CONVOLUTION, dilationRate: 2, depthMultiplier: 2 }, [4, 3, 2]],
+  ['depthwiseConv2d', { kernelSize: 2, dilationRate: 2 }, [3, 3, 2]],
+  ['convLstm2d', { ...CONVOLUTION, filters: 1, dilationRate: 2, padding: 'same', recurrentActivation: 'sigmoid' }, [2, 3, 3, 1]],
+  ['centerCrop', { height: 2, width: 3 }, [4, 6, 1]],
+  ['resizing', { height: 3, width: 5 }, [2, 3, 2]],
+  ['activation', { activation: 'logSoftmax' }, [3]],
+  ['globalMaxPooling2d', {}, [2, 3, 2]],
+].map(([name, settings, shape]) => [name, () => L[name](settings), shape]);

@@ -15,12 +15,13 @@ export function spread(shape, salt = 0) {
 }
 
 const listOf = (result) => (result instanceof tf.Tensor ? [result] : Object.values(result));
-const probe = (size) => Array.from({ length: size }, (_, i) => Math.cos(1.7 * i + 0.4) + 0.3);
+export const probe = (size) =>
+  Array.from({ length: size }, (_, i) => Math.cos(1.7 * i + 0.4) + 0.3);
 
 /** One number of all of a function's results, so that each element has a weight of its own. */
-function score(result) {
+export function score(result, bend = (x) => x) {
   const all = tf.concat(listOf(result).map((each) => tf.reshape(tf.cast(each, 'float32'), [-1])));
-  return tf.sum(tf.mul(all, probe(all.size)));
+  return tf.sum(tf.mul(bend(all), probe(all.size)));
 }
 
 /** Central differences of the forward pass on the plain backend, added up in float64. */
@@ -42,9 +43,9 @@ function differences(fn, points) {
 }
 
 /** The loss and gradient of a private step on two examples, each of which scales every argument by 1. */
-export function privateGradient(fn, points) {
+export function privateGradient(fn, points, bend) {
   const variables = points.map((point) => tf.variable(point));
-  const loss = (one) => score(fn(...variables.map((w) => tf.mul(w, tf.reshape(one, [])))));
+  const loss = (one) => score(fn(...variables.map((w) => tf.mul(w, tf.reshape(one, [])))), bend);
   const options = { variables, clipNorm: 1e9, normalizeBy: 2, unsafeStatistics: true };
   const clip = clippedGrad(loss, options);
   try {

@@ -51,6 +51,7 @@ const EXACT = [
   ['an empty part, joined', (x) => tf.concat([x.slice(2).exp(), x.square()]), [1, 2], [2, 4]],
   ['an empty part, padded', (x) => x.slice(0, 0).pad([[1, 1]], 3).mul(x), [1, 2], [3, 3]],
   ['an empty constant', (x) => tf.concat([tf.zeros([0]), x]), [1, 2], [1, 1]],
+  ['a binary bincount', (x) => tf.denseBincount(ints([[1, 1]]), x, 2, true).add(x), [[3, 4]], [1, 1]],
   ['a bincount without weights', (x) => tf.bincount(x.toInt(), [], 2).mul(x), [1.5, 1.2], [0, 2]],
 ];
 
@@ -99,6 +100,7 @@ test.each(['Cumsum', 'Max', 'Cumprod', 'Cast'])("a user's gradient of %s wins", 
 test.each([
   [(x) => x.slice(0, 0), /makes an empty tensor \(size 0, shape \[0\], from Slice\)/],
   [(x) => x.slice(2).mean().add(x), /takes the Mean of an empty tensor \(size 0.*from Slice/],
+  [(x) => x.add(tf.losses.meanSquaredError(x.slice(2), x.slice(2))), /0 by 0, after.*size 0/],
   [(x) => tf.gatherND(x, ints([[2]])), /Invalid indices/],
   [(x) => tf.scatterND(ints([0, 5]), x, [3]), /Invalid indices/],
   [(x) => tf.unique(x).values, /calls Unique, whose shape depends/],
