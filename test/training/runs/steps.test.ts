@@ -21,7 +21,7 @@ describe('each optimizer follows its rule in float64', () => {
   const gradientAt = (t) => [...SCALES, ...SCALES.map((scale) => scale * Math.cos(t * t))];
 
   /** The weights after each step, from zeros. */
-  async function pathOf(optimizer, noiseMultiplier = 0, onStep = (_) => {}) {
+  async function pathOf(optimizer, noiseMultiplier = 0, onStep?) {
     const w = tf.variable(tf.zeros([2 * SCALES.length]));
     const path: number[][] = [];
     const get = () => ({ x: tf.tensor([gradientAt(path.length)]), y: tf.zeros([1]) });
@@ -33,7 +33,7 @@ describe('each optimizer follows its rule in float64', () => {
         optimizer,
         ...{ datasetSize: 1, batchSize: 1, steps: STEPS, key: key(1) },
         privacy: { noiseMultiplier, delta: 1e-2, clipNorm: noiseMultiplier ? 1 : 1e10 },
-        onStep: ({ step }) => (path.push([...w.dataSync()]), onStep(step)),
+        onStep: ({ step }) => (path.push([...w.dataSync()]), onStep?.(step)),
       },
     );
     return path;
