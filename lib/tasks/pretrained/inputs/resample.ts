@@ -1,4 +1,4 @@
-// Resizing with Pillow's arithmetic, which the models were trained on: across and then down, with
+// Resizing with Pillow's arithmetic, which the models were trained on: one axis at a time, with
 // weights in fixed point and each pass rounded to bytes. libvips enlarges in another way.
 
 /** Red, green and blue bytes, row by row. */
@@ -67,43 +67,49 @@ function tapsOf(source: number, { size, start, count }: Span, filter: number): T
   });
 }
 
-/** Resamples rows `top` up to `bottom` along their length, and turns them into columns. */
+/** Resamples along one axis, and keeps the lines of the other from `from` up to `to`. */
 function pass(
   { pixels, width }: Picture,
+  across: boolean,
   taps: Taps[],
-  top: number,
-  bottom: number,
-  shift: number,
+  from: number,
+  to: number,
 ): Picture {
-  const rows = bottom - top;
-  const turned = new Uint8ClampedArray(3 * rows * taps.length);
-  for (let row = 0; row < rows; row++) {
-    for (let column = 0; column < taps.length; column++) {
-      const { first, weights } = taps[column];
+  const lines = to - from;
+  const size = across
+    ? { width: taps.length, height: lines }
+    : { width: lines, height: taps.length };
+  const [step, lineStep] = across ? [3, 3 * width] : [3 * width, 3];
+  const result = new Uint8ClampedArray(3 * lines * taps.length);
+  for (let y = 0, out = 0; y < size.height; y++) {
+    for (let x = 0; x < size.width; x++) {
+      const { first, weights } = taps[across ? x : y];
       let red = 1 << (BITS - 1);
       let green = red;
       let blue = red;
-      let from = 3 * ((top + row) * width + first - shift);
-      for (let k = 0; k < weights.length; k++, from += 3) {
-        red += pixels[from] * weights[k];
-        green += pixels[from + 1] * weights[k];
-        blue += pixels[from + 2] * weights[k];
+      let at = (from + (across ? y : x)) * lineStep + first * step;
+      for (let k = 0; k < weights.length; k++, at += step) {
+        red += pixels[at] * weights[k];
+        green += pixels[at + 1] * weights[k];
+        blue += pixels[at + 2] * weights[k];
       }
-      const to = 3 * (column * rows + row);
-      turned[to] = red >> BITS;
-      turned[to + 1] = green >> BITS;
-      turned[to + 2] = blue >> BITS;
+      result[out++] = red >> BITS;
+      result[out++] = green >> BITS;
+      result[out++] = blue >> BITS;
     }
   }
-  return { pixels: turned, width: rows, height: taps.length };
+  return { pixels: result, ...size };
 }
 
 /** Only the pixels that are kept are computed, so a long thin image costs no more than its size. */
 export function resample(picture: Picture, across: Span, down: Span, filter: number): Picture {
-  const vertical = tapsOf(picture.height, down, filter);
-  const used = vertical.filter(({ weights }) => weights.length > 0);
-  const top = Math.min(...used.map(({ first }) => first));
-  const bottom = Math.max(...used.map(({ first, weights }) => first + weights.length));
-  const turned = pass(picture, tapsOf(picture.width, across, filter), top, bottom, 0);
-  return pass(turned, vertical, 0, turned.height, top);
+  const both = [tapsOf(picture.width, across, filter), tapsOf(picture.height, down, filter)];
+  // The order shows in the rounding. Pillow 13 goes down first where that drops far more pixels.
+  const acrossFirst = picture.height - down.size <= Math.max(0, 2 * (picture.width - across.size));
+  const [early, late] = acrossFirst ? both : both.reverse();
+  const used = late.filter(({ weights }) => weights.length > 0);
+  const from = Math.min(...used.map(({ first }) => first));
+  const to = Math.max(...used.map(({ first, weights }) => first + weights.length));
+  const shifted = late.map(({ first, weights }) => ({ first: first - from, weights }));
+  return pass(pass(picture, acrossFirst, early, from, to), !acrossFirst, shifted, 0, early.length);
 }

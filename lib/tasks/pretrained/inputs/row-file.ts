@@ -108,7 +108,7 @@ async function* csvRows(path: string, options: RowFileOptions): AsyncIterable<Fi
   const readers: Partial<Record<string, (cell: string) => unknown>> = {
     // Only here is the decimal mark known.
     label: (cell) => labels[findLabel(cell) ?? -1] ?? cell,
-    sampleWeight: (cell) => csv.numbers.read(cell),
+    sampleWeight: (cell) => (cell ? csv.numbers.read(cell) : undefined),
     messages(cell) {
       const messages = cell ? parsed(cell) : [];
       if (messages !== undefined) return messages;

@@ -10,10 +10,10 @@ interface PreTokenizer {
 
 /** What is used of it. The package's own declarations do not resolve from CommonJS. */
 export interface Engine {
-  readonly added_tokens: readonly { id: number; content: string; special: boolean }[];
+  readonly added_tokens: readonly { id: number; content: string; lstrip: boolean }[];
   readonly pre_tokenizer: PreTokenizer | null;
   normalizer: ((text: string) => string) | null;
-  readonly post_processor:
+  post_processor:
     | ((
         first: unknown[],
         second: unknown[] | null,
@@ -56,12 +56,57 @@ function mendBertNormalizer(engine: Engine, settings: Settings): void {
   };
 }
 
-/** `definition` is the contents of the tokenizer.json at `path`. */
-export function openEngine(definition: Settings, path: string): Engine {
+function withoutLastSpaces(text: string): string {
+  let end = text.length;
+  while (end > 0 && /\p{White_Space}/u.test(text[end - 1])) end--;
+  return text.slice(0, end);
+}
+
+/** A token such as RoBERTa's <mask> takes the spaces before it, which again are Unicode's. */
+function mendStripping(engine: Engine): void {
+  for (const token of engine.added_tokens.filter(({ lstrip }) => lstrip)) {
+    const encode = engine.encode.bind(engine);
+    token.lstrip = false;
+    engine.encode = (text, options) => {
+      const parts = text.split(token.content);
+      const last = parts.pop();
+      return encode([...parts.map(withoutLastSpaces), last].join(token.content), options);
+    };
+  }
+}
+
+/** Where the two files differ on these, transformers follows tokenizer_config.json. */
+function applySettings(
+  { normalizer, pre_tokenizer: splitter }: Settings,
+  settings: Settings,
+): void {
+  const overrides = [
+    [normalizer, 'BertNormalizer', 'lowercase', settings.do_lower_case],
+    [normalizer, 'BertNormalizer', 'strip_accents', settings.strip_accents],
+    [normalizer, 'BertNormalizer', 'handle_chinese_chars', settings.tokenize_chinese_chars],
+    [splitter, 'ByteLevel', 'add_prefix_space', settings.add_prefix_space],
+  ] as [Settings | null, string, string, unknown][];
+  for (const [stage, type, name, value] of overrides) {
+    if (stage?.type === type && typeof value === 'boolean') stage[name] = value;
+  }
+}
+
+/** `definition` is the contents of the tokenizer.json at `path`, and `settings` of its config. */
+export function openEngine(definition: Settings, settings: Settings, path: string): Engine {
   const { Tokenizer } = createRequire(__filename)('@huggingface/tokenizers');
+  applySettings(definition, settings);
   try {
     const engine: Engine = new Tokenizer(definition, {});
     useUnicodeClasses(engine.pre_tokenizer);
+    mendStripping(engine);
+    if ((definition.post_processor as Settings | null)?.type === 'RobertaProcessing') {
+      // In Rust, both texts of a pair have the type 0.
+      const lay = engine.post_processor!;
+      engine.post_processor = (...texts) => {
+        const { tokens } = lay(...texts);
+        return { tokens, token_type_ids: tokens.map(() => 0) };
+      };
+    }
     const normalizer = definition.normalizer as Settings | null;
     if (normalizer?.type === 'BertNormalizer') mendBertNormalizer(engine, normalizer);
     return engine;

@@ -70,8 +70,8 @@ export class Tokenizer {
       );
     }
     const read = (name: string): Settings => readSettings(folder, `${name}.json`);
-    const engine = (this.engine = openEngine(read('tokenizer'), path));
     const [map, own] = [read('special_tokens_map'), read('tokenizer_config')];
+    const engine = (this.engine = openEngine(read('tokenizer'), own, path));
     // transformers lets the map decide only in folders from before added_tokens_decoder.
     this.settings = own.added_tokens_decoder ? { ...map, ...own } : { ...own, ...map };
     this.layouts = [layoutOf(engine, false), layoutOf(engine, true)];
