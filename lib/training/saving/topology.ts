@@ -77,12 +77,17 @@ export function layerAt(
   );
 }
 
-/** The model as it will be loaded, with weights of zero. Not every class need be registered here. */
+/** The model as it will be loaded, with its weights disposed of. Not every class need be registered here. */
 async function rebuilt(json: object): Promise<tf.LayersModel | undefined> {
   const modelTopology = JSON.parse(JSON.stringify(json), (field, value) =>
     isInitializer(field, value) ? { class_name: 'Zeros', config: {} } : value,
   );
-  return tf.models.modelFromJSON({ modelTopology }).catch(() => undefined);
+  const variables = (): tf.Tensor[] => Object.values(tf.engine().registeredVariables);
+  const before = new Set(variables());
+  // The model is built before this call returns, so every new variable is its own, even if it fails.
+  const building = tf.models.modelFromJSON({ modelTopology });
+  tf.dispose(variables().filter((variable) => !before.has(variable)));
+  return building.catch(() => undefined);
 }
 
 export async function topologyOf(model: tf.LayersModel): Promise<Topology> {
@@ -98,6 +103,5 @@ export async function topologyOf(model: tf.LayersModel): Promise<Topology> {
       weight,
     }));
   });
-  for (const weight of new Set(copy?.weights)) weight.dispose();
   return { json, layers, weights };
 }

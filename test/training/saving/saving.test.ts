@@ -258,3 +258,17 @@ test('stored folders open', async () => {
   const table = await loadModel(join(__dirname, '../../cli/fixtures/model-v1'));
   expect(table.outputs[0].shape).toEqual([null, 2]);
 });
+
+test('a layer of your own is saved before it is registered, and saving leaves no tensor', async () => {
+  class Mine extends tf.layers.Layer {
+    static className = 'Mine';
+  }
+  const model = stack(dense({ inputShape: [2], units: 2 }), new Mine());
+  const before = tf.memory().numTensors;
+  const copy = await saved(model);
+  await saved(first.model);
+  expect(tf.memory().numTensors).toBe(before);
+  await expect(loadModel(copy)).rejects.toThrow(/Unknown layer: Mine/);
+  tf.serialization.registerClass(Mine);
+  expect(outputs(await loadModel(copy))).toEqual(outputs(model));
+});
