@@ -90,7 +90,7 @@ test.each([
   expect(tf.memory().numTensors).toBe(tensors);
 });
 
-test("a merged folder has transformers' names and settings, and no local path", async () => {
+test("a merged folder has transformers' settings, and no local path", async () => {
   const config = { torch_dtype: 'bfloat16', _name_or_path: '/home/ann/x', _num_labels: 9 };
   const files = { 'tokenizer_config.json': { name_or_path: '/home/ann/x', model_max_length: 512 } };
   const base = tinyModel('bert', { config, files });
@@ -110,12 +110,24 @@ test("a merged folder has transformers' names and settings, and no local path", 
     label2id: { a: 0, b: 1, c: 2 },
   });
   expect(json(folder, 'tokenizer_config.json').model_max_length).toBe(7);
-  const [saved, original] = [folder, base].map(openWeights);
-  expect([...saved.names].sort()).toEqual([...original.names].sort());
   const text = Buffer.concat(Object.values(contentsOf(folder))).toString();
   for (const number of numbers) expect(text).toContain(number);
   for (const leak of ['/home/ann', base, '_num_labels']) expect(text).not.toContain(leak);
 });
+
+test.each([...TYPES.map((type) => [type, undefined]), ['bert', 'mean']])(
+  'a merged %s with pooling %s has the tensors that transformers saves',
+  async (type, pooling) => {
+    const { save, source } = await tuned(type, { pooling });
+    const [saved, original] = [await save({ merge: true }), source.folder].map((folder) => {
+      const file = openWeights(folder);
+      file.close();
+      return [...file.names].sort();
+    });
+    const bare = original.filter((name) => name.startsWith('bert.')).map((name) => name.slice(5));
+    expect(saved).toEqual(pooling ? bare : original);
+  },
+);
 
 test('labels and names stay text in the card', async () => {
   const labels = ['```\n# x', '<script>', '---\n__proto__'];

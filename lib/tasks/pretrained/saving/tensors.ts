@@ -42,6 +42,13 @@ function merged({ a, b, scale, weight, layout }: Adapter): tf.Tensor {
   });
 }
 
+/** The saved name of a tensor that no task of ours reads, but that transformers would report as missing. */
+function unreadName({ pooled, type }: Network, stored: string): string | undefined {
+  if (pooled) return /^(?:\w+\.)?(pooler\.dense\.(?:weight|bias))$/.exec(stored)?.[1];
+  const isMask = /^(\w+\.)?embeddings\.mask_token$/.test(stored);
+  return type === 'dinov2' && isMask ? 'dinov2.embeddings.mask_token' : undefined;
+}
+
 /** A tied table is one part, so it is written once, as transformers does. */
 export function mergedTensors(network: Network, source: StoredWeights): Written[] {
   const adapters = new Map([...network.adapters.values()].map((each) => [each.weight, each]));
@@ -49,10 +56,11 @@ export function mergedTensors(network: Network, source: StoredWeights): Written[
     const adapter = adapters.get(variable);
     return { ...asItIs(savedName, variable), ...(adapter && { make: () => merged(adapter) }) };
   });
-  // A pooled classifier never reads the pooler, but transformers would report it as missing.
-  const pooler = (network.pooled ? source.names : []).flatMap((stored): Written[] => {
-    const name = /^(?:\w+\.)?(pooler\.dense\.(?:weight|bias))$/.exec(stored)?.[1];
-    return name ? [{ name, shape: source.shapeOf(stored)!, make: () => source.read(stored) }] : [];
-  });
-  return [...own, ...new Map(pooler.map((each) => [each.name, each])).values()];
+  const unread = new Map<string, Written>();
+  for (const stored of source.names) {
+    const name = unreadName(network, stored);
+    if (name)
+      unread.set(name, { name, shape: source.shapeOf(stored)!, make: () => source.read(stored) });
+  }
+  return [...own, ...unread.values()];
 }
