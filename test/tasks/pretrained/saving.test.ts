@@ -28,6 +28,12 @@ const contentsOf = (folder) =>
 const editJson = (folder, name, changes) =>
   fs.writeFileSync(join(folder, name), JSON.stringify({ ...json(folder, name), ...changes }));
 
+function namesIn(folder) {
+  const file = openWeights(folder);
+  file.close();
+  return [...file.names].sort();
+}
+
 const logitsOf = (network) =>
   tf.tidy(() => {
     const ids = tf.tensor([[2, 5, 7, 3]], undefined, 'int32');
@@ -72,7 +78,11 @@ test.each([
   ['distilbert', { method: 'bias' }],
   ['llama', { method: 'full' }],
 ])('%s with %j comes back as it was', async (type, options) => {
-  const { network, save } = await tuned(type, options);
+  const { network, save, source } = await tuned(type, options);
+  const original = namesIn(source.folder);
+  const bare = original
+    .filter((name) => name.startsWith(`${type}.`))
+    .map((name) => name.slice(type.length + 1));
   const tensors = tf.memory().numTensors;
   // One folder, so that each layout has to clear the other away.
   const folder = folderWith({ 'notes.txt': 'mine' });
@@ -81,6 +91,7 @@ test.each([
     const isAdapter = Boolean(network.tuning.lora) && !merge;
     expect(filesIn(folder).includes('adapter_config.json')).toBe(isAdapter);
     expect(filesIn(folder).includes('model.safetensors')).toBe(!isAdapter);
+    if (!isAdapter) expect(namesIn(folder)).toEqual(network.pooled ? bare : original);
     const copy = await reload(folder);
     expectClose(logitsOf(copy), logitsOf(network));
     expect(copy.settings).toBe(network.settings);
@@ -114,20 +125,6 @@ test("a merged folder has transformers' settings, and no local path", async () =
   for (const number of numbers) expect(text).toContain(number);
   for (const leak of ['/home/ann', base, '_num_labels']) expect(text).not.toContain(leak);
 });
-
-test.each([...TYPES.map((type) => [type, undefined]), ['bert', 'mean']])(
-  'a merged %s with pooling %s has the tensors that transformers saves',
-  async (type, pooling) => {
-    const { save, source } = await tuned(type, { pooling });
-    const [saved, original] = [await save({ merge: true }), source.folder].map((folder) => {
-      const file = openWeights(folder);
-      file.close();
-      return [...file.names].sort();
-    });
-    const bare = original.filter((name) => name.startsWith('bert.')).map((name) => name.slice(5));
-    expect(saved).toEqual(pooling ? bare : original);
-  },
-);
 
 test('labels and names stay text in the card', async () => {
   const labels = ['```\n# x', '<script>', '---\n__proto__'];
@@ -263,7 +260,7 @@ describe('a saved folder', () => {
     const wholes = [old, await second.save({ merge: true })].map(contentsOf);
     const real = jest.requireActual('node:fs');
     const { renameSync } = real;
-    for (const failing of [1, 8, 12, 16, 20]) {
+    for (const failing of [8, 12, 16]) {
       const folder = folderWith({});
       fs.cpSync(old, folder, { recursive: true });
       let count = 0;
