@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
+import { python } from '../../benchmarks/harness/peers';
 import { clippedGrad } from '../../lib/mechanisms/clipping';
 import { type StoredWeights, openWeights } from '../../lib/tasks/pretrained/files/open-weights';
 import { generateTokens } from '../../lib/tasks/pretrained/generation';
@@ -84,7 +85,6 @@ function sumError(
 }
 
 async function check([model, task, method, head]: Case, scratch: string): Promise<boolean> {
-  const python = join(process.env.PEERS_VENV ?? 'benchmarks/.venv', 'bin', 'python');
   execFileSync(python, [join(__dirname, 'outputs.py'), model, task, method, head, scratch], {
     env: { ...process.env, HF_HUB_DISABLE_PROGRESS_BARS: '1' },
     stdio: 'inherit',

@@ -111,9 +111,10 @@ async function continueGroup(group: readonly Text[], job: Job): Promise<void> {
     }));
     for (;;) {
       await turn(signal);
-      const logits = tf.tidy(() =>
-        tf.matMul(cache.append(tokens), table, false, true).dataSync<'float32'>(),
-      );
+      // The values are read outside tf.tidy, which would search each of them for a tensor.
+      const product = tf.tidy(() => tf.matMul(cache.append(tokens), table, false, true));
+      const logits = product.dataSync<'float32'>();
+      product.dispose();
       const going = active.flatMap(({ added, room, draws }, row) => {
         const own = logits.subarray(row * vocabulary, (row + 1) * vocabulary);
         const token = sampler.choose(own, draws.uniform());

@@ -1,3 +1,4 @@
+import { key, sgd, train } from '../../../lib';
 import {
   expectMatchesLoop,
   flat,
@@ -78,3 +79,29 @@ describe.each(
     expect(relativeError(flat(unclipped(dropping)), flat(unclipped(plain)))).toBeGreaterThan(0.01);
   });
 });
+
+test.each(['roberta', 'vit', 'dinov2'])(
+  '%s: train gives the same head from features as from inputs',
+  async (type) => {
+    async function change(fromFeatures) {
+      const { network, batch } = problem(cases[`${type}, LoRA`], { method: 'head' });
+      const [before, inputs] = [flat(network.variables), batch.slice(0, -1)];
+      const x = fromFeatures ? network.features(inputs) : inputs;
+      await train(
+        fromFeatures ? network.head : network,
+        { x, y: batch.at(-1) },
+        {
+          loss: 'softmaxCrossEntropy',
+          optimizer: sgd({ learningRate: 1 }),
+          batchSize: 4,
+          steps: 2,
+          privacy: { noiseMultiplier: 0.2, delta: 1e-5, clipNorm: 1 },
+          key: key(1),
+          progress: false,
+        },
+      );
+      return flat(network.variables).map((value, i) => value - before[i]);
+    }
+    expect(relativeError(await change(true), await change(false))).toBeLessThan(1e-4);
+  },
+);
