@@ -5,6 +5,7 @@ import { HushgradError } from '../base/errors';
 import { addDoctor } from './commands/doctor';
 import { addIncentives } from './commands/incentives';
 import { addLedger } from './commands/ledger';
+import { addPretrained } from './commands/pretrained';
 import { addPricing } from './commands/pricing';
 import { addReports } from './commands/reports';
 import { addTables } from './commands/tables';
@@ -29,7 +30,15 @@ function program(): Command {
         'verify model/report.json',
       ),
     );
-  for (const add of [addTables, addReports, addPricing, addLedger, addIncentives, addDoctor])
+  for (const add of [
+    addTables,
+    addPretrained,
+    addReports,
+    addPricing,
+    addLedger,
+    addIncentives,
+    addDoctor,
+  ])
     add(root);
   return root;
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { toJson } from '../base/json-file';
 
 /** An outcome that is no fault of the input, but must not look like success. */
@@ -27,6 +28,11 @@ export function note(text: string): void {
 /** Results go to stdout, as `value` with --json and as `lines` without. */
 export function print({ json }: Printing, value: unknown, lines: string[]): void {
   process.stdout.write(json ? toJson(value) : `${lines.map(oneLine).join('\n')}\n`);
+}
+
+/** For results that are streamed. */
+export async function write(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, 'drain');
 }
 
 /** Rows of cells as lines with aligned columns. */

@@ -7,20 +7,24 @@
 /** As `any` may be, and every type without strictNullChecks. */
 type MayBeUnset<Value> = undefined extends Value ? 'passes' : never;
 
+/** Passes unless the value is sure to be undefined. */
 type MayBeSet<Value> = unknown extends Value
   ? 'passes'
   : [Value] extends [undefined]
     ? never
     : 'passes';
 
+/** Passes unless `steps` and `epochs` are both sure to be set. */
 type HasOneLength<Given> = Given extends { steps: number; epochs: number }
   ? MayBeUnset<Given['steps']> | MayBeUnset<Given['epochs']>
   : 'passes';
 
+/** Passes if `epsilon` or `noiseMultiplier` may be set. */
 type SetsNoise<Privacy> = Privacy extends unknown
   ? MayBeSet<Privacy[keyof Privacy & ('epsilon' | 'noiseMultiplier')]>
   : never;
 
+/** The same, of the options' `privacy`. */
 type HasNoise<Given> = Given extends { privacy: infer Privacy } ? SetsNoise<Privacy> : 'passes';
 
 /** `unknown` if the test passes. Otherwise the compiler prints `Needed` as a field that is missing. */

@@ -108,7 +108,7 @@ export interface TrainOptions extends RunLength, WeightOptions {
   unsafeDeviceDraws?: boolean;
 }
 
-const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
+export const TRAIN_OPTIONS: (keyof TrainOptions)[] = [
   'loss',
   'lossWeights',
   'optimizer',

@@ -19,18 +19,22 @@ export function newBar(options: Options): SingleBar {
   });
 }
 
-/** Shows how far each Monte Carlo bound has got. Nothing appears if `work` needs none. */
-export async function withAccountingProgress<T>(
-  shown: boolean,
-  work: (onProgress?: (fraction: number) => void) => Promise<T>,
-): Promise<T> {
+type Work<T> = (onProgress?: (fraction: number) => void) => Promise<T>;
+
+/** Shows how far some work has got, once it first says so. */
+export async function withProgress<T>(shown: boolean, label: string, work: Work<T>): Promise<T> {
   if (!shown) return work();
-  const bar = newBar({ format: '{bar} bounding ε by Monte Carlo', clearOnComplete: true });
+  const bar = newBar({ format: `{bar} ${label}`, clearOnComplete: true });
   try {
     return await work((fraction) => (bar.isActive ? bar.update(fraction) : bar.start(1, fraction)));
   } finally {
     bar.stop();
   }
+}
+
+/** Nothing appears if `work` needs no Monte Carlo bound. */
+export function withAccountingProgress<T>(shown: boolean, work: Work<T>): Promise<T> {
+  return withProgress(shown, 'bounding ε by Monte Carlo', work);
 }
 
 export function showComparison(comparison: readonly Candidate[]): void {

@@ -1,5 +1,5 @@
-import * as tf from '@tensorflow/tfjs';
-import type { Clipper, WeightedLoss } from '../mechanisms/clipping';
+import type * as tf from '@tensorflow/tfjs';
+import type { Clipper, Loss } from '../mechanisms/clipping';
 import type { Clipped } from '../mechanisms/clipping/clipped';
 import { piecewise } from '../mechanisms/clipping/clipper';
 import type { NoiseState } from '../mechanisms/noise';
@@ -23,7 +23,7 @@ import { type Batch, type BatchClipping, type SetUp, batchClipping } from './bat
 import type { AnyDataset } from './data/dataset';
 import type { TrainableModel } from './models/model';
 import type { Objective } from './models/objective';
-import { type WeightOptions, checkWeightColumn, weightedLoss } from './models/weighting';
+import { type WeightOptions, checkWeightColumn, clippedLoss } from './models/weighting';
 import type { Plan } from './plan/plan';
 import { Update } from './update';
 import type { DrawOptions } from '../tfjs/backends';
@@ -55,7 +55,7 @@ export class PrivateStep {
   private readonly clip: Clipper;
   private readonly update: Update;
   private readonly average?: WeightAverage;
-  private dataset!: AnyDataset;
+  private loss!: Loss;
   private batches!: BatchClipping;
 
   constructor(
@@ -68,7 +68,7 @@ export class PrivateStep {
   ) {
     const { variables } = model;
     const { unsafeStatistics, views } = settings;
-    this.clip = plan.clippedGrad((...example) => this.loss(example), {
+    this.clip = plan.clippedGrad((...example) => this.loss(...example), {
       variables,
       chunkSize,
       unsafeStatistics,
@@ -79,20 +79,13 @@ export class PrivateStep {
       settings.weightAverage && weightAverage({ ...settings.weightAverage, variables });
   }
 
-  private loss(example: tf.Tensor[]): tf.Tensor | WeightedLoss {
-    const { dataset } = this;
-    const { loss, weight } = weightedLoss(this.objective, this.settings, dataset, example);
-    const shared = dataset.ragged && dataset.views > 1 ? tf.div(loss, dataset.views) : loss;
-    return weight ? { loss: shared, weight } : shared;
-  }
-
   /** Tries each part of a step that reads no data, so that whatever must fail does so for free. */
   async prepare(dataset: AnyDataset, setUp: SetUp): Promise<void> {
     checkWeightColumn(this.settings, dataset);
-    this.dataset = dataset;
+    this.loss = clippedLoss(this.objective, this.settings, dataset);
     this.batches = batchClipping(dataset, {
       clipper: this.clip,
-      loss: (...example) => this.loss(example),
+      loss: this.loss,
       variables: this.model.variables,
       views: this.settings.views,
     });

@@ -2,20 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import type { DraftOptions } from '../../tasks/tables';
 import { checkInteger } from '../../base/errors';
-import { samplerOption, strategyOption } from '../mechanism';
-import {
-  decimalOption,
-  deltaOption,
-  epsilonOption,
-  integerOption,
-  numberOption,
-  numeric,
-  subcommand,
-  userIdsOption,
-} from '../options';
+import type { TableJob } from '../../tasks/tables/train';
+import { withJobOptions } from '../job-options';
+import { decimalOption, numeric, subcommand } from '../options';
 import { type Printing, note, print } from '../output';
-import type { PredictFlags } from '../tables/predict';
-import type { TrainFlags } from '../tables/train';
+import type { PredictFlags } from '../predictions';
 import { toJson } from '../../base/json-file';
 
 function addSchema(program: Command): void {
@@ -53,7 +44,7 @@ function addTrain(program: Command): void {
   hidden.argParser((text) =>
     text.split(',').map((size) => checkInteger('--hidden', numeric(size), { min: 1, max: 4096 })),
   );
-  subcommand(
+  const command = subcommand(
     program,
     'train <data.csv>',
     'fit a private model to a table, and write it with its report',
@@ -61,51 +52,33 @@ function addTrain(program: Command): void {
     'train data.csv --schema schema.json --epsilon 1 --delta 1e-6 --model linear --validation public.csv --audit --out model',
   )
     .requiredOption('--schema <file>', 'the public facts about the columns')
-    .addOption(epsilonOption())
-    .addOption(deltaOption())
-    .requiredOption('--out <folder>', 'where the model and the report go')
     .addOption(new Option('--model <kind>', 'the model').choices(['mlp', 'linear']).default('mlp'))
-    .addOption(hidden)
-    .addOption(
-      integerOption(
-        '--dataset-size <n>',
-        'a public, round number of rows or users (default: a noisy count, for 2% of ε)',
-      ),
-    )
-    .addOption(integerOption('--batch-size <n>', '(default: 1/20 of the data, from 64 to 4096)'))
-    .addOption(numberOption('--epochs <n>', '(default: 30, within 2000 steps)', { above: 0 }))
-    .addOption(numberOption('--learning-rate <rate>', "Adam's first rate", { above: 0 }))
-    .addOption(
-      numberOption('--clip-norm <c>', "the bound on a record's gradient", { above: 0 }).default(1),
-    )
-    .addOption(strategyOption({ auto: true }))
-    .addOption(samplerOption())
-    .option('--cuda', 'train on the GPU')
-    .option('--validation <public.csv>', 'rows to score on, which get no protection')
-    .option('--audit', 'attack the model, for a lower bound on ε')
-    .option('--after <report.json>', 'the last run on this data, to add up the budgets')
-    .option('--checkpoint <file>', "the run's secret state (default: <folder>.checkpoint)")
-    .option('--resume', 'go on from the checkpoint')
-    .addOption(integerOption('--seed <n>', 'repeat a run exactly; for tests, as it voids ε', 0))
-    .addOption(decimalOption())
-    .addOption(userIdsOption())
-    .action(async (path: string, flags: TrainFlags) => {
-      const { trainCommand } = await import('../tables/train.js');
-      await trainCommand(path, flags);
-    });
+    .addOption(hidden);
+  withJobOptions(command, {
+    batchSize: '1/20 of the data, from 64 to 4096',
+    epochs: '30, within 2000 steps',
+    clipNorm: '1',
+  }).action(async (path: string, flags: TableJob & Printing) => {
+    const { runJob } = await import('../job.js');
+    const { trainTable } = await import('../../tasks/tables/train.js');
+    await runJob(flags, (listener) => trainTable(path, flags, listener));
+  });
 }
 
 function addPredict(program: Command): void {
   subcommand(
     program,
     'predict <folder> <new.csv>',
-    'apply a trained model, and print a row for each row of the table',
+    'apply a trained model, and print a row for each row of a file or image of a folder',
     'predict model new.csv --keep id > predictions.csv',
   )
     .option('--keep <columns...>', 'columns to copy into the output')
+    .option('--text <column>', 'for a fine-tuned model, the texts (default: text)')
+    .option('--text-pair <column>', 'for a fine-tuned model, the second text of a pair')
+    .option('--base <name>', "an adapter's base model, if it has moved")
     .addOption(decimalOption())
     .action(async (folder: string, path: string, flags: PredictFlags) => {
-      const { predictCommand } = await import('../tables/predict.js');
+      const { predictCommand } = await import('../predictions.js');
       await predictCommand(folder, path, flags);
     });
 }

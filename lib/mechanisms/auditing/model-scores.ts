@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { type Loss, clippedGrad } from '../clipping';
+import { clippedGrad } from '../clipping';
 import {
   ConfigurationError,
   UnsupportedModelError,
@@ -12,6 +12,9 @@ import { checkBatch } from '../../tfjs/batch-arguments';
 import { compileRows } from '../../tfjs/mapped';
 import { type CanaryScores, type ReferenceOption, canaryScores } from './canary-scores';
 import { type Coins, readCoins } from './coin-flip';
+
+/** A scalar from one example, which has a leading axis of 1. As a method type, it admits Tensor2D and the like. */
+type Loss = { loss(...example: tf.Tensor[]): tf.Tensor }['loss'];
 
 export interface LossScoreOptions extends ReferenceOption {
   /** The result of `coinFlip`, which says which rows of the data to score. */

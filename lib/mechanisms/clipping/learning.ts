@@ -5,6 +5,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
 import { fillUniform, indexKey, key } from '../../base/random';
+import { unbroadcast, uniformValue } from '../../compiler/graph/layout';
 import { type Node, type Spec, sizeOf } from '../../compiler/graph/node';
 import { inOrder } from '../../compiler/graph/traversal';
 import { constantValues } from '../../compiler/passes/constants';
@@ -39,6 +40,10 @@ function isProvenFlat(traced: Trace, count: number): boolean {
     )
       known.set(node, tensor.dataSync()[0]);
   }
+  // A loss that is multiplied by a literal 0 is meant to be flat, as when the noise alone is measured.
+  const isZero = (x: Node): boolean => (uniformValue(x) ?? known.get(unbroadcast(x))) === 0;
+  const mutes = (x: Node): boolean => x.op === 'map' && x.fn === 'mul' && x.inputs.some(isZero);
+  if (inOrder(outputs.slice(0, 1)).some(mutes)) return false;
   const isFlat = ([, ...grads]: (number | undefined)[]): boolean => grads.every((x) => x === 0);
   const values = constantValues(outputs, known);
   if (isFlat(values)) return true;

@@ -79,6 +79,21 @@ export interface Report {
   readonly followedBy?: readonly ProcessJSON[];
   /** Present on a run that declared a list, or is on one. */
   readonly list?: DeclaredList;
+  /** Present after `fineTune`. ε does not cover anything that the base model saw. */
+  readonly pretrained?: {
+    /** Its name, its commit on the hub, and the SHA-256 of its weights. */
+    readonly base: { readonly name: string; readonly commit?: string; readonly sha256: string };
+    /** The architecture, as `model_type` in its config.json. */
+    readonly type: string;
+    /** What the model was loaded for. */
+    readonly task: string;
+    /** What was trained. */
+    readonly method: string;
+    /** A classifier's classes. */
+    readonly labels?: readonly (string | number | boolean)[];
+    /** The most tokens of a text that were read. */
+    readonly maxLength?: number;
+  };
   /** Where the run was charged, and all that the dataset had spent by then. */
   readonly ledger?: Charge['entry'];
   /** This run with those in `privacy.after`, those that shaped its weights, and its schedule. */

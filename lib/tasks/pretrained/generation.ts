@@ -25,6 +25,7 @@ export interface GenerationOptions {
   readonly stopTokens?: readonly number[];
   /** By default a fresh secret key. A text's draws depend on it and on its place among the prompts alone. */
   readonly key?: Key;
+  /** Rejects with its reason, after the current token. */
   readonly signal?: AbortSignal;
 }
 

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { FormatError, UnsupportedModelError, checkChoice, describe } from '../../base/errors';
 import { readSettings } from './files/json';
 
+/** Whether a text is read from its first token's state, or from the mean over its tokens. */
 export type Pooling = 'first' | 'mean';
 
 const MODULES = z.array(z.object({ type: z.string(), path: z.string() }));

@@ -152,7 +152,7 @@ export function audit(report: PageReport, { epsilon, attackAuc, canaries }: Audi
 }
 
 export function settings(report: PageReport): Markup {
-  const { tabular, clipping, strategy, unit, datasetSizeFrom } = report;
+  const { tabular, pretrained, clipping, strategy, unit, datasetSizeFrom } = report;
   const layers = tabular?.hidden.length
     ? `MLP, hidden units: ${tabular.hidden.join(', ')}`
     : 'Linear';
@@ -160,6 +160,11 @@ export function settings(report: PageReport): Markup {
     <h2>Settings</h2>
     ${table([
       ['Model', tabular && layers],
+      ['Base model', pretrained?.base.name],
+      ['Its commit', pretrained?.base.commit],
+      ['SHA-256 of its weights', pretrained?.base.sha256],
+      ['Task and method', pretrained && `${pretrained.task}, ${pretrained.method}`],
+      ['Labels', pretrained?.labels?.join(', ')],
       ['Inputs', tabular?.inputs.join(', ')],
       [
         'Protected unit',

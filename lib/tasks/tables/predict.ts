@@ -33,6 +33,8 @@ function outcome(schema: data.Schema, outputs: number[]): Omit<Prediction, 'line
 
 /** A model that has been loaded, and a table that it is about to be applied to. */
 export interface Predictions {
+  /** The columns that are copied. */
+  readonly kept: readonly string[];
   readonly label: string;
   /** Empty for a regression. */
   readonly classes: readonly string[];
@@ -84,5 +86,5 @@ export async function predictTable(
     yield predictWaiting();
   }
   const classes = label.type === 'category' ? label.categories : [];
-  return { label: label.name, classes, batches: batches(), misfits: coder.misfits };
+  return { kept: keep, label: label.name, classes, batches: batches(), misfits: coder.misfits };
 }

@@ -1,5 +1,6 @@
 import { cosine, adam } from '../../mechanisms/optimizers';
 import type { TrainOptions } from '../../training';
+import { auditAt } from '../job';
 
 export interface LengthFlags {
   model: 'mlp' | 'linear';
@@ -12,7 +13,6 @@ export interface LengthFlags {
 const EPOCHS = 30;
 const MOST_STEPS = 2000;
 const LEAST_BATCH = 64;
-const MOST_CANARIES = 1000;
 const LEARNING_RATE = { mlp: 0.02, linear: 0.1 };
 
 /** The size that stands in for a noisy count until that is known, and that the count is raised to. */
@@ -25,8 +25,7 @@ export function scheduleOf(
   flags: LengthFlags,
   size: number,
 ): Pick<TrainOptions, 'batchSize' | 'epochs' | 'optimizer' | 'audit'> {
-  const canaries = Math.max(2, Math.min(MOST_CANARIES, Math.floor(size / 10)));
-  const audit = flags.audit ? { canaries } : undefined;
+  const audit = auditAt(flags, size);
   const batchSize =
     flags.batchSize ?? Math.min(size, 4096, Math.max(LEAST_BATCH, Math.round(size / 20)));
   const epochs = flags.epochs ?? Math.min(EPOCHS, Math.ceil((MOST_STEPS * batchSize) / size));

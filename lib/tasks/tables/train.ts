@@ -1,49 +1,23 @@
 import * as data from '.';
 import { ConfigurationError } from '../../base/errors';
 import { key } from '../../base/random';
-import { type AuditSummary, type PageReport, reportPage } from '../report-page';
-import type { DataSource, Privacy, Report, Run, StepEvent } from '../../training';
+import { type PageReport, reportPage } from '../report-page';
+import type { DataSource, Report } from '../../training';
 import { CheckpointStore } from '../../training/checkpoint/store';
 import { joinRanks } from '../../training/ranks/join';
 import { writeModel } from '../../training/saving/save';
 import { run } from '../../training/train';
 import { readJson, toJson } from '../../base/json-file';
-import { type DestinationFlags, checkpointPath, prepareDestination } from './destination';
+import { checkpointPath, prepareDestination } from '../destination';
+import { type JobFlags, type JobListener, type JobOutcome, summaryOf } from '../job';
 import { noteMisfits } from './misfits';
 import { buildModel } from './model';
 import { scoreOf } from './scores';
 import { type LengthFlags, leastSize, scheduleOf } from './settings';
 
-export interface TableJob extends LengthFlags, DestinationFlags {
-  strategy?: Privacy['strategy'];
-  sampler?: Privacy['sampling'];
+export interface TableJob extends JobFlags, LengthFlags {
   schema: string;
-  epsilon: number;
-  delta: number;
   hidden?: number[];
-  datasetSize?: number;
-  clipNorm: number;
-  validation?: string;
-  after?: string;
-  seed?: number;
-  cuda?: boolean;
-  decimal?: data.CsvOptions['decimal'];
-  userIds?: data.IdMatching;
-}
-
-export interface Listener {
-  /** For the data's holder alone: a note may hold exact counts. */
-  note(text: string): void;
-  onStep?(event: StepEvent): void;
-  readonly signal: AbortSignal;
-}
-
-export interface TableOutcome {
-  /** With `stoppedBy: 'signal'`, the folder is still empty. */
-  readonly report: PageReport;
-  readonly audit?: AuditSummary;
-  /** Whether this process wrote the folder. Of several ranks, only the first does. */
-  readonly wrote: boolean;
 }
 
 const sourceOf = ({ length, get, fingerprint }: data.Table): DataSource => ({
@@ -56,7 +30,7 @@ async function loadTables(
   path: string,
   schema: data.Schema,
   { validation, decimal, userIds }: TableJob,
-  { note, signal }: Listener,
+  { note, signal }: JobListener,
 ): Promise<[data.Table, data.Table | undefined]> {
   note(`Reading ${path}`);
   const table = await data.loadTable(path, schema, { decimal, signal, userIds });
@@ -73,12 +47,6 @@ async function loadTables(
   return [table, held];
 }
 
-function summaryOf({ audit }: Run): AuditSummary | undefined {
-  if (!audit) return undefined;
-  const { epsilon, attackAuc, flip } = audit;
-  return { epsilon, attackAuc, canaries: flip.canaryIndices.length };
-}
-
 function readSchema(path: string): data.Schema {
   const schema = data.parseSchema(readJson(path), path);
   if (!schema.draft) return schema;
@@ -93,9 +61,9 @@ function readSchema(path: string): data.Schema {
 export async function trainTable(
   path: string,
   flags: TableJob,
-  given: Listener,
-): Promise<TableOutcome> {
-  const { epsilon, delta, clipNorm, strategy, sampler, datasetSize, seed, out } = flags;
+  given: JobListener,
+): Promise<JobOutcome> {
+  const { epsilon, delta, clipNorm = 1, strategy, sampler, datasetSize, seed, out } = flags;
   if (flags.model === 'linear' && flags.hidden) {
     throw new ConfigurationError('A linear model has no --hidden layers.');
   }
@@ -108,7 +76,7 @@ export async function trainTable(
   const ranks = joinRanks();
   const wrote = ranks.rank === 0;
   const listener = wrote ? given : { note() {}, signal: given.signal };
-  const { note, onStep, signal }: Listener = listener;
+  const { note, onStep, signal }: JobListener = listener;
   if (wrote) prepareDestination(flags);
   const [table, held] = await loadTables(path, schema, flags, listener);
   const { userIds } = table;

@@ -21,7 +21,7 @@ import {
   reshape,
   sliceAxis,
 } from '../../compiler/graph/layout';
-import { expect, sameShape, sizeOf } from '../../compiler/graph/node';
+import { expect, sizeOf } from '../../compiler/graph/node';
 import type { Node } from '../../compiler/graph/node';
 import { scan } from '../../compiler/graph/scan';
 import { parseAxes } from './rule';
@@ -44,11 +44,7 @@ export function takeAlongLast(x: Node, indices: Node): Node {
 }
 
 export const orderedRules: Rules = {
-  Cumsum: (inputs, attrs: tf.CumsumAttrs) => {
-    // The tests of the sensitivity reach the route that is not compiled through this one call.
-    expect(!sameShape(inputs.x.shape, [1]), 'something to add up');
-    return running('add')(inputs, attrs);
-  },
+  Cumsum: running('add'),
   Cumprod: running('mul'),
   LRN: ({ x }, { depthRadius, bias, alpha, beta }: tf.LRNAttrs) => {
     const channels = x.shape[3];

@@ -75,7 +75,7 @@ const SUBSTITUTES: Partial<Record<LayerKind, Substitute>> = {
       : layer.trainable;
     if (learns && kwargs.training) {
       throw recorder.refusal(
-        'learns statistics of the batch, which mixes examples and stores them without noise. Use groupNormalization() from hushgrad or tf.layers.layerNormalization in its place, or freeze it with trainable = false.',
+        'learns statistics of the batch, which mixes examples and stores them without noise. Use groupNormalization or tf.layers.layerNormalization in its place, as withGroupNormalization(model) from hushgrad/layers does, or freeze it with trainable = false.',
       );
     }
     // TensorFlow.js would go on learning statistics in a frozen layer.

@@ -8,7 +8,7 @@ import { Buckets } from '../data/buckets';
 import { type RaggedDataset, consecutive } from '../data/dataset';
 import { type Extent, specsAt, stack } from '../data/examples';
 import { findPadding } from '../models/padding';
-import { checkWeightColumn, weightedLoss } from '../models/weighting';
+import { checkWeightColumn, clippedLoss } from '../models/weighting';
 import type { Resolved } from '../stages/resolve';
 import type { Piece } from './piece';
 import { Probe, type Probed } from './probe';
@@ -63,11 +63,7 @@ export async function inspectionOf({ spec, speed }: Resolved, piece: Piece): Pro
   const { model, objective, step, signal } = spec;
   const [{ variables }, { dataset }, { views }] = [model, piece, step];
   checkWeightColumn(step, dataset);
-  const loss: Loss = (...example) => {
-    const { loss, weight } = weightedLoss(objective, step, dataset, example);
-    const shared = dataset.ragged && dataset.views > 1 ? tf.div(loss, dataset.views) : loss;
-    return weight ? { loss: shared, weight } : shared;
-  };
+  const loss = clippedLoss(objective, step, dataset);
   // The norms are those from before clipping, so any bound serves.
   const clipper = clippedGrad(loss, {
     ...{ variables, clipNorm: 1, key: spec.givenKey, chunkSize: speed.chunkSize },

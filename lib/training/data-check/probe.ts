@@ -64,7 +64,8 @@ export class Probe {
   private outputsOf(example: tf.Tensor[]): tf.Tensor[] {
     const { objective, weights, layout } = this;
     const { loss, weight = tf.scalar(1) } = weightedLoss(objective, weights, layout, example);
-    const bad = objective['terms'](layout, example, true)
+    const bad = objective
+      .terms(layout, example, true)
       .filter((_, output) => objective.lossWeights?.[output] !== 0)
       .map(({ criterion, operands }) => hasBadLabel(criterion, operands))
       .reduce((a, b) => a.logicalOr(b));

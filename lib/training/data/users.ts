@@ -5,7 +5,7 @@ import { isMissingId } from '../../base/csv/ids';
 import { ConfigurationError } from '../../base/errors';
 
 /** For each row, the user it belongs to. */
-export type UserIds = ArrayLike<number> | ArrayLike<bigint> | ArrayLike<string> | tf.Tensor;
+export type UserIds = ArrayLike<number | bigint | string> | tf.Tensor;
 
 /** A batch of users as rows: each user's rows are consecutive, and `rowCounts` says how many. */
 export interface UserBatch {

@@ -11,7 +11,8 @@ const shapedBy = new WeakMap<object, readonly Spent[]>();
 /** The variables that each optimizer trained last. */
 const trained = new WeakMap<tf.Optimizer, tf.Variable[]>();
 
-const covers = (later: Spent, earlier: Spent): boolean =>
+/** Whether `later` counts every run that `earlier` does. */
+export const covers = (later: Spent, earlier: Spent): boolean =>
   earlier.parts.every((part) => later.parts.some((own) => includes(own, part)));
 
 /** `all` less any whose runs another counts too. Of two that count the same, the later stays. */
@@ -25,6 +26,18 @@ export function latest(all: readonly Spent[]): Spent[] {
   );
 }
 
+const runsOf = (holders: readonly object[]): Spent[] => [
+  ...new Set(holders.flatMap((holder) => shapedBy.get(holder) ?? [])),
+];
+
+/** The runs that have shaped these variables, or the values that they now hold. */
+export const runsBehind = (weights: readonly tf.Variable[]): Spent[] =>
+  runsOf(weights.flatMap((weight) => [weight, weight.dataId]));
+
+/** Whether a run shaped the variable, and it has since been assigned values of which nothing is known. */
+export const isOverwritten = (weight: tf.Variable): boolean =>
+  shapedBy.has(weight) && !shapedBy.has(weight.dataId);
+
 /** The runs whose data is in the model's weights, frozen ones included, or in the optimizer. */
 export function lineageOf(model: TrainableModel, optimizer: tf.Optimizer): Spent[] {
   if (holdsStateOfOthers(optimizer, model.variables, trained.get(optimizer))) {
@@ -33,11 +46,9 @@ export function lineageOf(model: TrainableModel, optimizer: tf.Optimizer): Spent
         'that data into this model, outside its ε. Make a new optimizer for each model.',
     );
   }
-  const weights = [...model.variables, ...model.frozen];
-  const holders: object[] = weights.flatMap((weight) => [weight, weight.dataId]);
   const goesOn = trained.get(optimizer)?.[0] === model.variables[0];
-  if (goesOn) holders.push(optimizer);
-  return [...new Set(holders.flatMap((holder) => shapedBy.get(holder) ?? []))];
+  const inWeights = runsBehind([...model.variables, ...model.frozen]);
+  return [...new Set([...inWeights, ...runsOf(goesOn ? [optimizer] : [])])];
 }
 
 export const isShaped = (weight: tf.Variable): boolean =>

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, describe } from '../../base/errors';
+import { repairCausalModel } from '../../tfjs/tracing/causal';
 import type { Signature } from '../data/table';
 import { build, trainedWeights } from './layer-tree';
 import type { Link } from './losses';
@@ -73,6 +74,7 @@ function wiringOf(model: tf.LayersModel): unknown {
 function fromLayers(model: tf.LayersModel): TrainableModel {
   if (model.outputs.length === 0) throw new ConfigurationError('The model has no layers.');
   build(model);
+  repairCausalModel(model);
   const trained = trainedWeights(model);
   const variables = variablesOf(trained);
   const constrained = trained.flatMap((weight) => {

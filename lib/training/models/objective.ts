@@ -32,7 +32,7 @@ export interface OutputLoss {
   readonly yPred: tf.Tensor;
 }
 
-interface Term {
+export interface Term {
   readonly criterion: Criterion;
   readonly operands: Operands;
   /** A mask with one value for each example, which a mean over positions would cancel. */
@@ -191,7 +191,8 @@ export class Objective {
     }
   }
 
-  private terms(layout: Layout, columns: tf.Tensor[], training: boolean): Term[] {
+  /** Each output's loss with its operands, before any is taken. */
+  terms(layout: Layout, columns: tf.Tensor[], training: boolean): Term[] {
     const { inputs, targets, marks = [] } = layout;
     const predict = (): Prediction =>
       this.model.predict(

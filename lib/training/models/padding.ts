@@ -38,9 +38,14 @@ type Weights = Map<tf.Tensor, tf.Tensor>;
 type Measure = (examples: readonly Example[], weights: Weights) => number[][];
 
 /** Matrices keep a signal's size. Vectors have the given sign, so that a ReLU is seen on and off. */
-function madeUpWeight({ shape, size }: tf.Variable, position: number, sign: number): tf.Tensor {
+function madeUpWeight(
+  { shape, size }: tf.Variable,
+  position: number,
+  sign: number,
+  scale: number,
+): tf.Tensor {
   const values = fillUniform(indexKey(key('padding'), position), new Float32Array(size));
-  const reach = Math.sqrt((3 * shape[shape.length - 1]) / size);
+  const reach = scale * Math.sqrt((3 * shape[shape.length - 1]) / size);
   const [low, width] = shape.length < 2 ? [0.1, 0.5] : [-reach, 2 * reach];
   for (let i = 0; i < size; i++) values[i] = sign * (low + width * values[i]);
   return tf.tensor(values, shape);
@@ -168,8 +173,24 @@ export async function findPadding(
     );
   }
 
+  const madeUp = (sign: number, scale: number): Weights =>
+    new Map(trained.map((own, i) => [own, madeUpWeight(own, i, sign, scale)]));
+
+  // Matrices stored as [outputs, inputs] come out too large, and can saturate the loss to zero.
+  function isSaturated(scale: number): boolean {
+    const weights = madeUp(1, scale);
+    try {
+      return exact!([onesOf(short)], weights)[0][0] === 0;
+    } catch {
+      return false;
+    } finally {
+      tf.dispose([...weights.values()]);
+    }
+  }
+  const scale = [1, 1 / 8, 1 / 64].find((each) => !isSaturated(each)) ?? 1;
+
   for (const sign of [1, -1]) {
-    const weights: Weights = new Map(trained.map((own, i) => [own, madeUpWeight(own, i, sign)]));
+    const weights = madeUp(sign, scale);
     try {
       if (!(await holdsUnder(weights, sign > 0))) return undefined;
     } catch {

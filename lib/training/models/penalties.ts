@@ -1,6 +1,7 @@
 // A model's regularisers. Their gradient gets neither clipping nor noise, so they may read no data.
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
+import { compileGradients } from '../../tfjs/mapped';
 import { unwatched } from '../../tfjs/tracing/engine';
 import { isPlaceholder } from '../../tfjs/tracing/recorder';
 import { replace } from '../../tfjs/tracing/replace';
@@ -76,13 +77,15 @@ export class Penalties {
   /** The gradient of their sum, as a function of the present weights, if there are any. */
   gradients(variables: tf.Variable[]): (() => tf.NamedTensorMap) | undefined {
     if (this.terms.size === 0) return undefined;
-    // variableGrads throws when nothing is connected, as when only frozen layers are regularised.
-    const total = (): tf.Scalar =>
+    // A gradient is refused where nothing is connected, as when only frozen layers are regularised.
+    const total = (): tf.Tensor =>
       tf.addN([
         ...[...this.terms.keys()].flatMap((term) => term()).map((x) => (x.rank ? x.sum() : x)),
         variables[0].flatten().slice(0, 1).sum().mul(0),
-      ]) as tf.Scalar;
-    return () => tf.variableGrads(total, variables).grads;
+      ]);
+    // Not before a forward pass has shown that the penalties read only weights.
+    let compiled: (() => tf.NamedTensorMap) | undefined;
+    return () => (compiled ??= compileGradients(total, variables))();
   }
 
   /** Runs a forward pass, and in training refuses any penalty that follows from it. */

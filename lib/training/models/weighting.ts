@@ -2,7 +2,8 @@
 // as a share of the largest weight that the options allow. No bound is read from the data.
 import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError, checkNumber, describe } from '../../base/errors';
-import type { WeightedLoss } from '../../mechanisms/clipping';
+import type { Loss, WeightedLoss } from '../../mechanisms/clipping';
+import type { AnyDataset } from '../data/dataset';
 import type { Layout } from '../data/table';
 import type { Objective, OutputLoss } from './objective';
 
@@ -166,4 +167,17 @@ export function weightedLoss(
   // Not clipByValue, which may turn NaN into either bound.
   const own = tf.where(given.greater(0), given.minimum(maxSampleWeight).div(maxSampleWeight), 0);
   return { loss, weight: weight?.mul(own) ?? own };
+}
+
+/** The loss that a clipper gets. The views of a ragged row reach it as rows, so their mean is taken here. */
+export function clippedLoss(
+  objective: Objective,
+  options: WeightOptions,
+  dataset: AnyDataset,
+): Loss {
+  return (...example) => {
+    const { loss, weight } = weightedLoss(objective, options, dataset, example);
+    const shared = dataset.ragged && dataset.views > 1 ? tf.div(loss, dataset.views) : loss;
+    return weight ? { loss: shared, weight } : shared;
+  };
 }

@@ -7,6 +7,7 @@ import { localPath, pathWithin } from '../../base/folders/path';
 import { REPORT_FILE, checkIsFile, isObject, openSealed } from '../../base/folders/seal';
 import '../../tfjs/layers';
 import { assignExactly, buildAll } from '../../tfjs/layers/structure';
+import { repairCausalModel } from '../../tfjs/tracing/causal';
 import { type Details, MODEL_FILE } from './format';
 import { noteLoaded } from './provenance';
 import { layerAt } from './topology';
@@ -70,6 +71,7 @@ async function build(json: Stored, shards: ArrayBuffer[]): Promise<tf.LayersMode
     tf.io.fromMemory(tf.io.getModelArtifactsForJSONSync(json, specs, data)),
   );
   buildAll(model);
+  repairCausalModel(model);
   // Loading applies each constraint once more, which moves the weight.
   const constrained = model.weights.filter((weight) => Reflect.get(weight, 'constraint'));
   if (constrained.length > 0) {

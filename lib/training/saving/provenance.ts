@@ -1,12 +1,10 @@
 // What this process knows of the runs behind a model's weights, held against a report.
-import * as tf from '@tensorflow/tfjs';
+import type * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import type { Report } from '../../privacy/report/report';
 import { type Spent, spentOf } from '../../privacy/report/spent';
 import { readReport } from '../../privacy/report/stored';
-import { includes } from '../../privacy/report/total';
-import { lineageOf, noteShaped } from '../models/lineage';
-import type { TrainableModel } from '../models/model';
+import { covers, isOverwritten, noteShaped, runsBehind } from '../models/lineage';
 
 /** 'run' where the weights were seen to come from the report's run, and 'caller' where nothing is known. */
 export type ReportOrigin = 'run' | 'caller';
@@ -19,21 +17,8 @@ type Weighted = tf.LayersModel | readonly tf.Variable[];
 const variablesOf = (model: Weighted): tf.Variable[] =>
   'weights' in model ? model.weights.map((weight) => weight.read() as tf.Variable) : [...model];
 
-function runsBehind(weights: Pick<tf.Variable, 'dataId'>[]): Spent[] {
-  const model = { variables: [], frozen: weights } as unknown as TrainableModel;
-  const optimizer = tf.train.sgd(0);
-  try {
-    return lineageOf(model, optimizer);
-  } finally {
-    optimizer.dispose();
-  }
-}
-
 const opened = (report: unknown, source: string): Spent =>
   spentOf(readReport(report, source), report);
-
-const counts = (later: Spent, earlier: Spent): boolean =>
-  earlier.parts.every((part) => later.parts.some((own) => includes(own, part)));
 
 /** Refuses a report that is known not to describe these weights. */
 export function originOf(model: Weighted, report: Report): ReportOrigin {
@@ -42,24 +27,20 @@ export function originOf(model: Weighted, report: Report): ReportOrigin {
   if (known.length === 0) return 'caller';
   // A report counts every earlier run, except those that protect another unit.
   const comparable = known.filter(({ unit }) => unit === claimed.unit);
-  if (comparable.length === 0 || !comparable.every((run) => counts(claimed, run))) {
+  if (comparable.length === 0 || !comparable.every((run) => covers(claimed, run))) {
     throw new ConfigurationError(
       'This report does not count every run that trained these weights: it is of another model, ' +
         'or of an earlier run. Give the report of the last run on this model.',
     );
   }
-  // An assignment gives a variable other data, of which no run is known.
-  const changed = variables.find(
-    (variable) =>
-      runsBehind([variable]).length > 0 && runsBehind([{ dataId: variable.dataId }]).length === 0,
-  );
+  const changed = variables.find(isOverwritten);
   if (changed) {
     throw new ConfigurationError(
       `The weight ${changed.name} has changed since the run of this report, which so may not ` +
         'cover it. Save the model before you change it, or save it without a report.',
     );
   }
-  const own = comparable.some((run) => counts(run, claimed) && !trusted.has(run));
+  const own = comparable.some((run) => covers(run, claimed) && !trusted.has(run));
   return own ? 'run' : 'caller';
 }
 

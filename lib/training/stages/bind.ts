@@ -131,8 +131,6 @@ export async function bindModel(run: Priced, speed: SpeedSettings): Promise<Trac
       prepareValidation(objective, run.validationData, model.variables, signal)
     );
   });
-  // Rows that the model cannot score would otherwise show only once the ledger has been charged.
-  if (run.ledger) await validate?.(0, (use) => use());
   await auditor?.begin({ model, objective, dataset, users, views }, signal);
   return { ...run, plan, privateStep, dataset, users, auditor, validate };
 }

@@ -33,6 +33,7 @@ export interface Row {
   sampleWeight?: number | null;
 }
 
+/** An array, or anything else that can be iterated once. */
 export type Rows<T = Row> = Iterable<T> | AsyncIterable<T>;
 
 export interface RowOptions {

@@ -75,7 +75,15 @@ export const ROUTES = {
   pieces: { call: directly, take: inPieces(3, whole) },
   largePieces: { call: directly, take: inPieces(100, whole) },
   split: { call: directly, take: inPieces(1, firstRowApart) },
-  cumsum: { call: directly, wrap: (loss) => tf.sum(tf.cumsum(tf.reshape(loss, [1]))) },
+  unbatched: {
+    call: directly,
+    // No value is below −∞, so the factor is 1. It follows from the example, and so is not folded away.
+    wrap: (loss) =>
+      tf.mul(
+        loss,
+        tf.sum(tf.searchSorted([-Infinity], tf.reshape(tf.isFinite(loss), [1]).toFloat())),
+      ),
+  },
   tape: {
     call(subject, records) {
       let sums;

@@ -20,6 +20,7 @@ export interface DownloadProgress {
   readonly totalBytes?: number;
 }
 
+/** Is called as a download goes on. */
 export type OnProgress = (progress: DownloadProgress) => void;
 
 const LOCK_POLL_MS = 100;

@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { ConfigurationError } from '../../base/errors';
+import { ConfigurationError } from '../base/errors';
 
 export interface DestinationFlags {
   out: string;

@@ -1,13 +1,29 @@
-import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
-import { noteMisfits } from '../../tasks/tables/misfits';
-import { type PredictOptions, predictTable } from '../../tasks/tables/predict';
-import { type Printing, note } from '../output';
+import { ConfigurationError } from '../base/errors';
+import { CONFIG, isAdapter } from '../tasks/pretrained/files/layout';
+import type { PredictFileOptions } from '../tasks/pretrained/predict-file';
+import { noteMisfits } from '../tasks/tables/misfits';
+import { type Predictions, predictTable } from '../tasks/tables/predict';
+import { type Printing, note, write } from './output';
 
-export type PredictFlags = PredictOptions & Printing;
+export type PredictFlags = PredictFileOptions & Printing;
 
-async function write(text: string): Promise<void> {
-  if (!process.stdout.write(text)) await once(process.stdout, 'drain');
+async function predictionsOf(
+  folder: string,
+  path: string,
+  flags: PredictFlags,
+): Promise<Predictions> {
+  if (existsSync(join(folder, CONFIG)) || isAdapter(folder)) {
+    const { predictFile } = await import('../tasks/pretrained/predict-file.js');
+    return predictFile(folder, path, flags, note);
+  }
+  if ((flags.text ?? flags.textPair ?? flags.base) === undefined)
+    return predictTable(folder, path, flags);
+  throw new ConfigurationError(
+    `--text, --text-pair and --base are for a folder that finetune wrote, and ${folder} is not one.`,
+  );
 }
 
 /** A spreadsheet would run a cell such as =1+1, so it is escaped. A negative number is left alone. */
@@ -26,8 +42,8 @@ export async function predictCommand(
   path: string,
   flags: PredictFlags,
 ): Promise<void> {
-  const { keep = [], json } = flags;
-  const { label, classes, batches, misfits } = await predictTable(folder, path, flags);
+  const { json } = flags;
+  const { kept: keep, label, classes, batches, misfits } = await predictionsOf(folder, path, flags);
   let opening = json ? '[' : csvLines([[...keep, label, ...classes.map((name) => `P(${name})`)]]);
   let separator = '\n';
   for await (const results of batches) {

@@ -1,20 +1,18 @@
+// Runs a command that trains, and says how it ended.
 import { join } from 'node:path';
-import type { AuditSummary, PageReport } from '../../tasks/report-page';
-import { roundedUp, spellScore } from '../../tasks/report-page/figures';
-import { type TableJob, trainTable } from '../../tasks/tables/train';
-import type { StepEvent } from '../../training';
-import { interruptible } from '../interrupt';
-import { Failure, type Printing, note, print } from '../output';
+import type { JobFlags, JobListener, JobOutcome } from '../tasks/job';
+import { roundedUp, spellScore } from '../tasks/report-page/figures';
+import type { ValidationResult } from '../training';
+import { interruptible } from './interrupt';
+import { Failure, type Printing, note, print } from './output';
+import { stepNotes } from './progress';
 
-export type TrainFlags = TableJob & Printing;
-
-/** Without a terminal there is no bar, so a line marks each tenth of the run. */
-function noteProgress({ step, steps }: StepEvent): void {
-  const tenth = (done: number): number => Math.floor((10 * done) / steps);
-  if (!process.stderr.isTTY && tenth(step) > tenth(step - 1)) note(`Step ${step} of ${steps}`);
+function spellValidation({ loss, accuracy }: ValidationResult): string {
+  const hits = accuracy === undefined ? '' : `an accuracy of ${(100 * accuracy).toFixed(1)}% and `;
+  return `${hits}a loss of ${loss.toPrecision(3)}`;
 }
 
-function show(flags: TrainFlags, report: PageReport, audit?: AuditSummary): void {
+function show(flags: JobFlags & Printing, { report, audit, validation }: JobOutcome): void {
   const { epsilon, delta, unit, total, tabular } = report;
   const lines = [
     `ε = ${roundedUp(epsilon)} at δ = ${delta.toExponential()}, for adding or removing one ${unit === 'user' ? 'user' : 'row'}.`,
@@ -24,15 +22,17 @@ function show(flags: TrainFlags, report: PageReport, audit?: AuditSummary): void
     total &&
       `All ${total.runs} runs together: ε = ${roundedUp(total.epsilon)} at δ = ${total.delta}.`,
     tabular?.validation && `Validation: ${spellScore(tabular.validation)}.`,
+    validation && `Validation: ${spellValidation(validation)}.`,
     audit && `Audit: the attack shows ε ≥ ${audit.epsilon.toFixed(3)}.`,
     `The model is in ${flags.out}, and its report is ${join(flags.out, 'report.html')}.`,
   ];
   print(
     flags,
-    { ...report, audit },
+    { ...report, audit, validation },
     lines.filter((line) => line !== undefined),
   );
-  if (audit) {
+  // Only a table's page shows the audit.
+  if (audit && tabular) {
     note(
       "Warning: ε does not cover the audit's figures. Before you publish the folder, run: " +
         `hushgrad report ${join(flags.out, 'report.json')} --out ${join(flags.out, 'report.html')}`,
@@ -40,10 +40,13 @@ function show(flags: TrainFlags, report: PageReport, audit?: AuditSummary): void
   }
 }
 
-export function trainCommand(path: string, flags: TrainFlags): Promise<void> {
+export function runJob(
+  flags: JobFlags & Printing,
+  job: (listener: JobListener) => Promise<JobOutcome>,
+): Promise<void> {
   return interruptible(async (signal) => {
-    const listener = { note, onStep: noteProgress, signal };
-    const { report, audit, wrote } = await trainTable(path, flags, listener);
+    const outcome = await job({ note, onStep: stepNotes(), signal });
+    const { report, wrote } = outcome;
     if (report.stoppedBy === 'signal') {
       const advice = flags.audit ? '' : ' Run the same command with --resume to go on.';
       // Another rank may have had the signal.
@@ -53,6 +56,6 @@ export function trainCommand(path: string, flags: TrainFlags): Promise<void> {
         exitCode,
       );
     }
-    if (wrote) show(flags, report, audit);
+    if (wrote) show(flags, outcome);
   });
 }

@@ -1,0 +1,58 @@
+// What the commands that train have in common.
+import type { IdMatching } from '../base/csv/ids';
+import type { CsvOptions } from '../base/csv/reader';
+import type { AuditOptions, Privacy, Run, StepEvent, ValidationResult } from '../training';
+import type { DestinationFlags } from './destination';
+import type { AuditSummary, PageReport } from './report-page';
+
+export interface JobFlags extends DestinationFlags {
+  epsilon: number;
+  delta: number;
+  datasetSize?: number;
+  batchSize?: number;
+  epochs?: number;
+  learningRate?: number;
+  clipNorm?: number;
+  strategy?: Privacy['strategy'];
+  sampler?: Privacy['sampling'];
+  validation?: string;
+  after?: string;
+  seed?: number;
+  cuda?: boolean;
+  decimal?: CsvOptions['decimal'];
+  userIds?: IdMatching;
+}
+
+export interface JobListener {
+  /** For the data's holder alone: a note may hold exact counts. */
+  note(text: string): void;
+  onStep?(event: StepEvent): void;
+  readonly signal: AbortSignal;
+}
+
+export interface JobOutcome {
+  /** With `stoppedBy: 'signal'`, the folder is still empty. */
+  readonly report: PageReport;
+  readonly audit?: AuditSummary;
+  /** The last scores on public rows, where the report has none. */
+  readonly validation?: ValidationResult;
+  /** Whether this process wrote the folder. Of several ranks, only the first does. */
+  readonly wrote: boolean;
+}
+
+const MOST_CANARIES = 1000;
+
+export function auditAt(
+  { audit }: Pick<JobFlags, 'audit'>,
+  size: number,
+): AuditOptions | undefined {
+  return audit
+    ? { canaries: Math.max(2, Math.min(MOST_CANARIES, Math.floor(size / 10))) }
+    : undefined;
+}
+
+export function summaryOf({ audit }: Run): AuditSummary | undefined {
+  if (!audit) return undefined;
+  const { epsilon, attackAuc, flip } = audit;
+  return { epsilon, attackAuc, canaries: flip.canaryIndices.length };
+}

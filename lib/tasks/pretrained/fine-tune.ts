@@ -1,0 +1,183 @@
+import type * as tf from '@tensorflow/tfjs';
+import { labelFinder } from '../../base/csv/labels';
+import { ConfigurationError, checkNumber, checkOptions, describe } from '../../base/errors';
+import { disposeWholly } from '../../mechanisms/optimizers';
+import { checkDatasetSize, checkLength } from '../../privacy/planning/request';
+import type { Run, TrainOptions, Validation } from '../../training';
+import { TRAIN_OPTIONS, checkTrainOptions } from '../../training/options';
+import { joinRanks } from '../../training/ranks/join';
+import { run } from '../../training/train';
+import { LEAST_BATCH, type Schedule, recipeFor, scheduleOf } from './defaults';
+import { type Held, heldBy } from './held';
+import type { Label, Misfits, Row, RowOptions, Rows } from './inputs';
+import { checkMaxLength } from './load';
+import type { PretrainedModel } from './model';
+import { dataOf, objectiveOf, trainsOnFeatures } from './problem';
+import { withBase } from './report';
+
+/** The task gives the loss, and a row has one view and one output. */
+const NOT_TAKEN = ['loss', 'lossWeights', 'views'] as const;
+
+/** The options of `train`. Only `privacy` is needed, with its `epsilon` and `delta`. */
+export interface FineTuneOptions extends Omit<
+  TrainOptions,
+  (typeof NOT_TAKEN)[number] | 'batchSize' | 'optimizer' | 'validation' | 'classWeight'
+> {
+  /** The expected size of a batch. By default a fifteenth of the data, from 32 to 2,048. */
+  batchSize?: number;
+  /** The first rate of the usual optimizer: Adam, with a rate that falls evenly to a tenth. */
+  learningRate?: number;
+  /** In place of the usual one. */
+  optimizer?: tf.Optimizer;
+  /** Public rows to score the model on as it trains. The scores get no noise. */
+  validation?: { rows: Rows<Row | string>; public: true; everySteps?: number };
+  /** Public weights for the classes, by their labels. */
+  classWeight?: Readonly<Record<string, number>>;
+}
+
+const OPTIONS = [
+  ...TRAIN_OPTIONS.filter((name) => !NOT_TAKEN.some((own) => own === name)),
+  'learningRate',
+];
+
+/** What the command line adds to a call. */
+export interface Listener {
+  /** What errors call the rows, and a row among them. */
+  readonly rows?: RowOptions;
+  readonly validation?: RowOptions;
+  /** The counts are exact, so they are for the data's holder alone. */
+  onRead?(misfits: Misfits): void;
+  onFeatures?(fraction: number): void;
+  /** Options that follow from the size. */
+  resize?(datasetSize: number): Partial<TrainOptions>;
+}
+
+function byNumber(
+  weights: unknown,
+  labels: readonly Label[] | undefined,
+): TrainOptions['classWeight'] {
+  if (!labels)
+    throw new ConfigurationError("classWeight does not apply to the task 'generate'. Remove it.");
+  if (typeof weights !== 'object' || !weights || Array.isArray(weights)) return weights as never;
+  const find = labelFinder(labels.map(String), 'point');
+  const entries = Object.entries(weights).map(([label, weight]) => {
+    const place = find(label);
+    if (place !== undefined) return [place, weight];
+    throw new ConfigurationError(
+      `classWeight has the key ${describe(label)}, but the labels are ${describe(labels)}.`,
+    );
+  });
+  return Object.fromEntries(entries);
+}
+
+function checkOwnOptions(held: Held, rows: unknown, options: FineTuneOptions): void {
+  checkOptions('fineTune', options, OPTIONS);
+  const {
+    batchSize = 1,
+    epochs,
+    steps,
+    datasetSize,
+    learningRate,
+    optimizer,
+    validation,
+    maxLength,
+  } = options;
+  checkLength({ batchSize, steps, epochs: epochs ?? (steps === undefined ? 1 : undefined) });
+  if (datasetSize !== undefined) checkDatasetSize(datasetSize, batchSize);
+  if (learningRate !== undefined) checkNumber('learningRate', learningRate, { above: 0 });
+  if (learningRate !== undefined && optimizer !== undefined)
+    throw new ConfigurationError(
+      'Give either learningRate or optimizer, which has a rate of its own.',
+    );
+  if (maxLength !== undefined && held.task === 'classify-image')
+    throw new ConfigurationError(
+      "maxLength does not apply to the task 'classify-image'. Remove it.",
+    );
+  if (maxLength !== undefined) checkMaxLength(maxLength, held.network);
+  if (validation === undefined) return;
+  checkOptions('validation', validation, ['rows', 'public', 'everySteps']);
+  if (validation.rows === rows) {
+    throw new ConfigurationError(
+      'validation.rows is the private training data, so it cannot be public. Use other rows.',
+    );
+  }
+}
+
+function withClipNorm(
+  privacy: FineTuneOptions['privacy'],
+  clipNorm: number,
+): FineTuneOptions['privacy'] {
+  return typeof privacy === 'object' && privacy
+    ? { ...privacy, clipNorm: privacy.clipNorm ?? clipNorm }
+    : privacy;
+}
+
+export async function fineTuneHeld(
+  held: Held,
+  rows: Rows<Row | string>,
+  options: FineTuneOptions,
+  listener: Listener = {},
+): Promise<Run> {
+  checkOwnOptions(held, rows, options);
+  const { learningRate, validation, classWeight, maxLength = held.maxLength, ...given } = options;
+  const { signal, datasetSize = options.batchSize ?? LEAST_BATCH } = options;
+  const recipe = recipeFor(held);
+  const made: tf.Optimizer[] = [];
+  function resize(size: number): Schedule {
+    const schedule = scheduleOf(recipe, { ...given, learningRate }, size);
+    if (!options.optimizer) made.push(schedule.optimizer);
+    return { ...schedule, ...listener.resize?.(size) };
+  }
+  try {
+    const { model, loss } = objectiveOf(held);
+    const settled: TrainOptions = {
+      ...given,
+      ...resize(datasetSize),
+      loss,
+      privacy: withClipNorm(options.privacy, recipe.clipNorm),
+      maxLength: trainsOnFeatures(held) ? undefined : maxLength,
+      classWeight: classWeight === undefined ? undefined : byNumber(classWeight, held.labels),
+    };
+    const { rows: scored, ...scoring } = validation ?? {};
+    // The rows may be many, or be there to read only once, so a misspelt option is told first.
+    const unread = { length: 1, get: () => ({ x: [], y: [] }) };
+    checkTrainOptions(
+      { ...unread, userIds: [] },
+      { ...settled, validation: validation && ({ ...scoring, ...unread } as Validation) },
+    );
+
+    const shown =
+      options.progress !== false &&
+      process.stderr.isTTY &&
+      joinRanks(options.distributed).rank === 0;
+    const reading = { signal, maxLength, shown };
+    const read = await dataOf(held, rows as Rows, {
+      ...reading,
+      ...listener.rows,
+      onFeatures: listener.onFeatures,
+    });
+    listener.onRead?.(read.misfits);
+    if (validation) {
+      const naming = { name: 'validation.rows', ...listener.validation, public: true };
+      const { data } = await dataOf(held, scored as Rows, { ...reading, ...naming });
+      settled.validation = { ...scoring, ...data } as Validation;
+    }
+    const result = await run({ model, data: read.data, options: settled, resize });
+    if (held.task !== 'classify-image') held.maxLength = maxLength!;
+    return { ...result, report: withBase(result.report, held) };
+  } finally {
+    made.forEach(disposeWholly);
+  }
+}
+
+/**
+ * Trains a model from `loadPretrained` in place, with differential privacy. A row that cannot be used
+ * contributes zero, and nothing says so, since that would tell of the row.
+ */
+export async function fineTune(
+  model: PretrainedModel,
+  rows: Rows<Row | string>,
+  options: FineTuneOptions,
+): Promise<Run> {
+  return fineTuneHeld(heldBy(model), rows, options);
+}

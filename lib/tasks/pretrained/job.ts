@@ -1,0 +1,180 @@
+// What the finetune command does: from a file of rows to a saved model with its report.
+import { ConfigurationError } from '../../base/errors';
+import { readJson } from '../../base/json-file';
+import { key } from '../../base/random';
+import type { Report } from '../../training';
+import { CheckpointStore } from '../../training/checkpoint/store';
+import { joinRanks } from '../../training/ranks/join';
+import { checkpointPath, prepareDestination } from '../destination';
+import { type JobFlags, type JobListener, type JobOutcome, auditAt, summaryOf } from '../job';
+import { type Listener, fineTuneHeld } from './fine-tune';
+import { type Held, heldBy } from './held';
+import {
+  type Columns,
+  type Row,
+  type RowOptions,
+  type Rows,
+  noteMisfits,
+  readImageFolder,
+  readRows,
+} from './inputs';
+import { type LoadOptions, loadPretrained } from './load';
+import { checkDestination } from './saving/destination';
+import type { Method } from './tuning';
+
+/** The flags that name a file's columns. */
+export interface ColumnFlags extends Pick<JobFlags, 'decimal' | 'userIds'> {
+  text?: string;
+  textPair?: string;
+  label?: string;
+  prompt?: string;
+  completion?: string;
+  messages?: string;
+  user?: string;
+}
+
+export interface FineTuneJob
+  extends
+    JobFlags,
+    ColumnFlags,
+    Pick<LoadOptions, 'task' | 'labels' | 'pooling' | 'maxLength' | 'revision' | 'base'> {
+  model: string;
+  method?: Method;
+  rank?: number;
+  alpha?: number;
+  merge?: boolean;
+  maxRowsPerUser?: number;
+}
+
+const FLAGS_OF_TASK = {
+  classify: ['text', 'textPair', 'label', 'user'],
+  generate: ['text', 'prompt', 'completion', 'messages', 'user'],
+  'classify-image': [],
+} as const;
+
+/** The file's columns, by the fields of a row. A flag that the task would not read is refused. */
+export function columnsOf({ task }: Held, flags: ColumnFlags): Columns {
+  const read: readonly string[] = FLAGS_OF_TASK[task];
+  const all = [...FLAGS_OF_TASK.classify, ...FLAGS_OF_TASK.generate];
+  const stray = all.find((name) => flags[name] !== undefined && !read.includes(name));
+  if (stray) {
+    const flag = stray.replace('textPair', 'text-pair');
+    throw new ConfigurationError(`--${flag} does not apply to the task '${task}'. Remove it.`);
+  }
+  const { text, textPair, label = 'label', prompt, completion, messages, user: userId } = flags;
+  return task === 'classify'
+    ? { text: text ?? 'text', textPair, label, userId }
+    : { text, prompt, completion, messages, userId };
+}
+
+async function openRows(
+  path: string,
+  held: Held,
+  flags: ColumnFlags,
+  options: Pick<RowOptions, 'public' | 'signal'>,
+): Promise<[Rows, RowOptions]> {
+  const [{ labels }, { decimal, userIds }] = [held, flags];
+  const named = columnsOf(held, flags);
+  if (held.task === 'classify-image') {
+    const found = await readImageFolder(path, { labels, signal: options.signal });
+    return [found.map(({ row }) => row), { name: path, placeOf: (i) => found[i].row.image }];
+  }
+  const columns = options.public ? { ...named, userId: undefined } : named;
+  let last = 0;
+  async function* rows(): AsyncIterable<Row> {
+    for await (const { row, line } of readRows(path, {
+      ...options,
+      columns,
+      labels,
+      decimal,
+      userIds,
+    })) {
+      last = line;
+      yield row;
+    }
+  }
+  // A row is refused while it is the last that was read.
+  return [rows(), { name: path, placeOf: () => `${path}, line ${last},` }];
+}
+
+function methodOf({ method, rank, alpha }: FineTuneJob): LoadOptions['method'] {
+  if (rank === undefined && alpha === undefined) return method;
+  if ((method ?? 'lora') === 'lora') return { kind: 'lora', rank, alpha };
+  throw new ConfigurationError(`--rank and --alpha are for LoRA, and the method is '${method}'.`);
+}
+
+/** Fine-tunes a model on a file of rows, or on a folder of images, and saves it with its report. */
+export async function fineTuneFile(
+  path: string,
+  flags: FineTuneJob,
+  given: JobListener & Pick<Listener, 'onFeatures'>,
+): Promise<JobOutcome> {
+  const { epsilon, delta, clipNorm, strategy, sampler, seed, out, merge } = flags;
+  const { task, labels, pooling, maxLength, revision, base } = flags;
+  const { datasetSize, batchSize, epochs, learningRate, maxRowsPerUser } = flags;
+  const method = methodOf(flags);
+  const after = flags.after === undefined ? undefined : (readJson(flags.after) as Report);
+  if (flags.cuda) await import('../../tfjs/backends/cuda/activate.js');
+  const checkpoint = checkpointPath(flags);
+  // Under mpirun, rank 0 speaks and writes for all.
+  const ranks = joinRanks();
+  const wrote = ranks.rank === 0;
+  const { note, onStep, onFeatures, signal }: typeof given = wrote
+    ? given
+    : { note() {}, signal: given.signal };
+  if (wrote) prepareDestination(flags);
+
+  const seeded = seed === undefined ? undefined : key(seed);
+  const loading = {
+    task,
+    labels,
+    pooling,
+    maxLength,
+    revision,
+    base,
+    method,
+    signal,
+    progress: wrote,
+  };
+  note(`Loading ${flags.model}`);
+  // The adapters' first values are published, so they come from another key than the noise.
+  const model = await loadPretrained(flags.model, {
+    ...loading,
+    key: seeded && key(`weights ${seed}`),
+  });
+  const held = heldBy(model);
+  if (wrote)
+    checkDestination(out, held.network.tuning.lora && !merge ? held.source.folder : undefined);
+
+  note(`Reading ${path}`);
+  const [rows, naming] = await openRows(path, held, flags, { signal });
+  const [scored, ofScored] =
+    flags.validation === undefined
+      ? []
+      : await openRows(flags.validation, held, flags, { signal, public: true });
+  const run = await fineTuneHeld(
+    held,
+    rows,
+    {
+      privacy: { epsilon, delta, clipNorm, strategy, sampling: sampler, after },
+      ...{ datasetSize, batchSize, epochs, learningRate, maxRowsPerUser },
+      validation: scored && { rows: scored, public: true },
+      checkpoint: checkpoint === undefined ? undefined : { path: checkpoint },
+      key: seeded,
+      onStep,
+      signal,
+    },
+    {
+      rows: naming,
+      validation: ofScored,
+      onRead: (misfits) => noteMisfits(path, misfits, note),
+      onFeatures,
+      resize: (size) => ({ audit: auditAt(flags, size) }),
+    },
+  );
+  const { report } = run;
+  if (report.stoppedBy === 'signal') return { report, wrote: false };
+  if (wrote) await model.save(out, { report, merge });
+  if (checkpoint) await new CheckpointStore(checkpoint, ranks).removeTogether();
+  return { report, audit: summaryOf(run), validation: run.validation.at(-1), wrote };
+}

@@ -1,0 +1,112 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { newPath } from '../privacy/ledger/scratch';
+import { decoder, encoder, picture, reviews, viewer } from '../tasks/pretrained/whole';
+import { hushgrad, json } from './command';
+
+const BUDGET = '--epsilon 8 --delta 1e-5 --seed 1';
+const classify = `--model ${encoder()} --task classify --labels neg,pos --max-length 8 ${BUDGET}`;
+
+function file(ending, text) {
+  const path = `${newPath()}.${ending}`;
+  writeFileSync(path, text);
+  return path;
+}
+
+const lines = reviews(600).map(({ text, label }) => `${text};${label.toUpperCase()}`);
+const table = file(
+  'csv',
+  ['Reviews', 'Text;Label', ...lines, ';pos', 'film;other', ''].join('\r\n'),
+);
+
+test('a spreadsheet of texts becomes a model that predicts, and a report that verifies', async () => {
+  const out = newPath();
+  const held = file(
+    'jsonl',
+    reviews(12)
+      .map((row) => JSON.stringify(row))
+      .join('\n'),
+  );
+  const run = await hushgrad(
+    `finetune ${table} ${classify} --method head --learning-rate 1 --validation ${held} --out ${out}`,
+  );
+  expect(run).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/Validation: an accuracy of/),
+  });
+  expect(run.stderr).toMatch(/1 with an empty text, 1 with a label/);
+  expect(existsSync(`${out}.checkpoint`)).toBe(false);
+  expect(await json(`verify ${join(out, 'report.json')}`)).toMatchObject({ verified: true });
+
+  const fresh = file('csv', 'id,text\n=1+1,good\n2,dull\n');
+  const { stdout } = await hushgrad(`predict ${out} ${fresh} --keep id`);
+  expect(stdout).toMatch(/^id,label,P\(neg\),P\(pos\)\n'=1\+1,pos,0\.\d+,0\.\d+\n2,neg,/);
+  expect((await hushgrad(`finetune ${table} ${classify} --out ${out}`)).stderr).toMatch(
+    /already holds/,
+  );
+});
+
+test('Ctrl-C keeps a checkpoint, and --resume ends with the weights of an unbroken run', async () => {
+  const [broken, whole] = [newPath(), newPath()];
+  const line = `finetune ${table} ${classify} --dataset-size 600 --epochs 20`;
+  const running = hushgrad(`${line} --out ${broken}`);
+  running.child.stderr.on(
+    'data',
+    (text) => /Step/.test(text) && !running.child.killed && running.child.kill('SIGINT'),
+  );
+  expect(await running).toMatchObject({ status: 130, stderr: expect.stringMatching(/--resume/) });
+  await Promise.all([json(`${line} --out ${broken} --resume`), json(`${line} --out ${whole}`)]);
+  const weightsIn = (folder) => readFileSync(join(folder, 'adapter_model.safetensors'));
+  expect(weightsIn(broken).equals(weightsIn(whole))).toBe(true);
+});
+
+test('a language model is tuned by user, and writes JSON lines', async () => {
+  const out = newPath();
+  const rows = reviews(200).map(({ text }, i) => JSON.stringify({ text, author: `u${i >> 1}` }));
+  const flags = `--model ${decoder()} --task generate --user author --max-length 8 --dataset-size 100 --merge`;
+  const report = await json(
+    `finetune ${file('jsonl', rows.join('\n'))} ${flags} ${BUDGET} --out ${out}`,
+  );
+  expect(report).toMatchObject({ unit: 'user', pretrained: { task: 'generate' } });
+  const { stdout } = await hushgrad(`generate ${out} --count 3 --seed 1`);
+  expect(
+    stdout
+      .trim()
+      .split('\n')
+      .map((text) => JSON.parse(text)),
+  ).toEqual(Array(3).fill({ text: expect.any(String) }));
+  expect(await json(`generate ${out} --prompt film`)).toEqual([
+    { prompt: 'film', completion: expect.any(String) },
+  ]);
+});
+
+test('a folder of images trains and is predicted, past a broken file', async () => {
+  const [folder, out] = [newPath(), newPath()];
+  for (const colour of ['red', 'blue']) {
+    mkdirSync(join(folder, colour), { recursive: true });
+    const bytes = await picture(colour);
+    for (let i = 0; i < 100; i++) writeFileSync(join(folder, colour, `${i}.png`), bytes);
+  }
+  writeFileSync(join(folder, 'blue', 'broken.png'), 'no');
+  const flags = `--model ${viewer()} --task classify-image --labels red,blue --method head --dataset-size 200`;
+  await json(`finetune ${folder} ${flags} ${BUDGET} --out ${out}`);
+  const predictions = await json(`predict ${out} ${folder}`);
+  const wrong = predictions.filter(
+    ({ kept, prediction }) => !kept.file.startsWith(`${prediction}/`),
+  );
+  expect([predictions.length, wrong]).toMatchObject([
+    201,
+    [{ kept: { file: 'blue/broken.png' }, prediction: '' }],
+  ]);
+});
+
+test.each([
+  ['--prompt p', /--prompt does not apply/],
+  ['--method head --rank 4', /are for LoRA/],
+  ['--text review', /review/],
+])('finetune refuses %s', async (flags, message) => {
+  const { status, stderr } = await hushgrad(
+    `finetune ${table} ${classify} ${flags} --out ${newPath()}`,
+  );
+  expect([status, stderr]).toEqual([1, expect.stringMatching(message)]);
+});
