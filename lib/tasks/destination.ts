@@ -16,8 +16,8 @@ export function checkpointPath(flags: DestinationFlags): string | undefined {
   throw new ConfigurationError('A run with --audit has no checkpoint, and cannot be resumed.');
 }
 
-/** Makes the folder, and refuses to spend the budget twice by accident. */
-export function prepareDestination(flags: DestinationFlags): void {
+/** Refuses to spend the budget twice by accident. */
+export function checkUnspent(flags: DestinationFlags): void {
   const { out, resume } = flags;
   const checkpoint = checkpointPath({ ...flags, audit: false })!;
   const stored = existsSync(checkpoint);
@@ -35,6 +35,12 @@ export function prepareDestination(flags: DestinationFlags): void {
   if (resume && !stored) {
     throw new ConfigurationError(`There is no checkpoint ${checkpoint} to resume from.`);
   }
+}
+
+/** Makes the folder, once `checkUnspent` has passed. */
+export function prepareDestination(flags: DestinationFlags): void {
+  checkUnspent(flags);
+  const { out } = flags;
   mkdirSync(out, { recursive: true });
   // The model is written only once the budget is spent.
   accessSync(out, constants.W_OK);

@@ -31,7 +31,7 @@ export interface JobListener {
 }
 
 export interface JobOutcome {
-  /** With `stoppedBy: 'signal'`, the folder is still empty. */
+  /** With `stoppedBy: 'signal'`, no model has been written. */
   readonly report: PageReport;
   readonly audit?: AuditSummary;
   /** The last scores on public rows, where the report has none. */
@@ -49,6 +49,16 @@ export function auditAt(
   return audit
     ? { canaries: Math.max(2, Math.min(MOST_CANARIES, Math.floor(size / 10))) }
     : undefined;
+}
+
+/** With such a δ, a mechanism that publishes one record whole would meet the guarantee. */
+export function noteLargeDelta(
+  { delta, datasetSize }: JobFlags,
+  { length, userIds }: { length: number; userIds?: Iterable<unknown> },
+  note: JobListener['note'],
+): void {
+  if (delta * (datasetSize ?? (userIds ? new Set(userIds).size : length)) < 1) return;
+  note(`Warning: --delta should be well below 1 / the number of ${userIds ? 'users' : 'rows'}.`);
 }
 
 export function summaryOf({ audit }: Run): AuditSummary | undefined {

@@ -4,15 +4,17 @@ import { ConfigurationError, checkNumber, checkOptions, describe } from '../../b
 import { disposeWholly } from '../../mechanisms/optimizers';
 import { checkDatasetSize, checkLength } from '../../privacy/planning/request';
 import type { Run, TrainOptions, Validation } from '../../training';
+import { sizeUnderAudit } from '../../training/audit';
 import { TRAIN_OPTIONS, checkTrainOptions } from '../../training/options';
 import { joinRanks } from '../../training/ranks/join';
+import type { Call } from '../../training/stages/resolve';
 import { run } from '../../training/train';
 import { LEAST_BATCH, type Schedule, recipeFor, scheduleOf } from './defaults';
 import { type Held, heldBy } from './held';
-import type { Label, Misfits, Row, RowOptions, Rows } from './inputs';
+import type { Label, Prepared, Row, RowOptions, Rows } from './inputs';
 import { checkMaxLength } from './load';
 import type { PretrainedModel } from './model';
-import { dataOf, objectiveOf, trainsOnFeatures } from './problem';
+import { dataOf, haveSameRows, objectiveOf, trainsOnFeatures } from './problem';
 import { withBase } from './report';
 
 /** The task gives the loss, and a row has one view and one output. */
@@ -46,7 +48,7 @@ export interface Listener {
   readonly rows?: RowOptions;
   readonly validation?: RowOptions;
   /** The counts are exact, so they are for the data's holder alone. */
-  onRead?(misfits: Misfits): void;
+  onRead?(read: Prepared<unknown>): void;
   onFeatures?(fraction: number): void;
   /** Options that follow from the size. */
   resize?(datasetSize: number): Partial<TrainOptions>;
@@ -68,6 +70,12 @@ function byNumber(
     );
   });
   return Object.fromEntries(entries);
+}
+
+function refusePrivateValidation(): never {
+  throw new ConfigurationError(
+    'validation.rows is the private training data, so it cannot be public. Use other rows.',
+  );
 }
 
 function checkOwnOptions(held: Held, rows: unknown, options: FineTuneOptions): void {
@@ -96,11 +104,7 @@ function checkOwnOptions(held: Held, rows: unknown, options: FineTuneOptions): v
   if (maxLength !== undefined) checkMaxLength(maxLength, held.network);
   if (validation === undefined) return;
   checkOptions('validation', validation, ['rows', 'public', 'everySteps']);
-  if (validation.rows === rows) {
-    throw new ConfigurationError(
-      'validation.rows is the private training data, so it cannot be public. Use other rows.',
-    );
-  }
+  if (validation.rows === rows) refusePrivateValidation();
 }
 
 function withClipNorm(
@@ -112,57 +116,83 @@ function withClipNorm(
     : privacy;
 }
 
+/** Checks the options and reads the rows. The optimizers that it makes, now or later, go into `made`. */
+async function callOf(
+  held: Held,
+  rows: Rows<Row | string>,
+  options: FineTuneOptions,
+  listener: Listener,
+  made: tf.Optimizer[],
+): Promise<Call> {
+  checkOwnOptions(held, rows, options);
+  const { learningRate, validation, classWeight, maxLength = held.maxLength, ...given } = options;
+  const { signal, datasetSize = options.batchSize ?? LEAST_BATCH } = options;
+  const recipe = recipeFor(held);
+  function scheduleAt(size: number): Schedule {
+    const schedule = scheduleOf(recipe, { ...given, learningRate }, size);
+    if (!options.optimizer) made.push(schedule.optimizer);
+    return schedule;
+  }
+  function resize(size: number): Partial<TrainOptions> {
+    const sized = listener.resize?.(size);
+    // An audit plans for the records that its coins are expected to leave.
+    const audit = sized?.audit ?? options.audit;
+    return { ...scheduleAt(audit ? Math.floor(sizeUnderAudit(audit, size)) : size), ...sized };
+  }
+  const { model, loss } = objectiveOf(held);
+  const settled: TrainOptions = {
+    ...given,
+    ...scheduleAt(datasetSize),
+    ...listener.resize?.(datasetSize),
+    loss,
+    privacy: withClipNorm(options.privacy, recipe.clipNorm),
+    maxLength: trainsOnFeatures(held) ? undefined : maxLength,
+    classWeight: classWeight === undefined ? undefined : byNumber(classWeight, held.labels),
+  };
+  const { rows: scored, ...scoring } = validation ?? {};
+  // The rows may be many, or be there to read only once, so a misspelt option is told first.
+  const unread = { length: 1, get: () => ({ x: [], y: [] }) };
+  checkTrainOptions(
+    { ...unread, userIds: [] },
+    { ...settled, validation: validation && ({ ...scoring, ...unread } as Validation) },
+  );
+
+  const ranks = joinRanks(options.distributed);
+  const shown = options.progress !== false && process.stderr.isTTY && ranks.rank === 0;
+  const reading = { signal, maxLength, shown };
+  const read = await dataOf(held, rows as Rows, {
+    ...reading,
+    ...listener.rows,
+    onFeatures: listener.onFeatures,
+  });
+  listener.onRead?.(read);
+  if (validation) {
+    const naming = { name: 'validation.rows', ...listener.validation, public: true };
+    const { data } = await dataOf(held, scored as Rows, { ...reading, ...naming });
+    if (haveSameRows(data, read.data)) refusePrivateValidation();
+    settled.validation = { ...scoring, ...data } as Validation;
+  }
+  // Shards are searched for common rows only where no fingerprint stands in for them.
+  const searched = ranks.layout?.data === 'sharded' && 'get' in read.data && !read.data.userIds;
+  const data = searched ? { ...read.data, fingerprint: undefined } : read.data;
+  return { model, data, options: settled, resize };
+}
+
 export async function fineTuneHeld(
   held: Held,
   rows: Rows<Row | string>,
   options: FineTuneOptions,
   listener: Listener = {},
 ): Promise<Run> {
-  checkOwnOptions(held, rows, options);
-  const { learningRate, validation, classWeight, maxLength = held.maxLength, ...given } = options;
-  const { signal, datasetSize = options.batchSize ?? LEAST_BATCH } = options;
-  const recipe = recipeFor(held);
   const made: tf.Optimizer[] = [];
-  function resize(size: number): Schedule {
-    const schedule = scheduleOf(recipe, { ...given, learningRate }, size);
-    if (!options.optimizer) made.push(schedule.optimizer);
-    return { ...schedule, ...listener.resize?.(size) };
-  }
   try {
-    const { model, loss } = objectiveOf(held);
-    const settled: TrainOptions = {
-      ...given,
-      ...resize(datasetSize),
-      loss,
-      privacy: withClipNorm(options.privacy, recipe.clipNorm),
-      maxLength: trainsOnFeatures(held) ? undefined : maxLength,
-      classWeight: classWeight === undefined ? undefined : byNumber(classWeight, held.labels),
-    };
-    const { rows: scored, ...scoring } = validation ?? {};
-    // The rows may be many, or be there to read only once, so a misspelt option is told first.
-    const unread = { length: 1, get: () => ({ x: [], y: [] }) };
-    checkTrainOptions(
-      { ...unread, userIds: [] },
-      { ...settled, validation: validation && ({ ...scoring, ...unread } as Validation) },
+    // A rank whose rows are refused must not leave the others waiting for it.
+    const call = await joinRanks(options?.distributed).together(
+      () => callOf(held, rows, options, listener, made),
+      async (ready) => ready,
     );
-
-    const shown =
-      options.progress !== false &&
-      process.stderr.isTTY &&
-      joinRanks(options.distributed).rank === 0;
-    const reading = { signal, maxLength, shown };
-    const read = await dataOf(held, rows as Rows, {
-      ...reading,
-      ...listener.rows,
-      onFeatures: listener.onFeatures,
-    });
-    listener.onRead?.(read.misfits);
-    if (validation) {
-      const naming = { name: 'validation.rows', ...listener.validation, public: true };
-      const { data } = await dataOf(held, scored as Rows, { ...reading, ...naming });
-      settled.validation = { ...scoring, ...data } as Validation;
-    }
-    const result = await run({ model, data: read.data, options: settled, resize });
+    const { maxLength = held.maxLength } = options;
+    const result = await run(call);
     if (held.task !== 'classify-image') held.maxLength = maxLength!;
     return { ...result, report: withBase(result.report, held) };
   } finally {

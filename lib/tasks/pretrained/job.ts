@@ -1,12 +1,22 @@
 // What the finetune command does: from a file of rows to a saved model with its report.
+import { existsSync, mkdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { ConfigurationError } from '../../base/errors';
 import { readJson } from '../../base/json-file';
 import { key } from '../../base/random';
 import type { Report } from '../../training';
 import { CheckpointStore } from '../../training/checkpoint/store';
 import { joinRanks } from '../../training/ranks/join';
-import { checkpointPath, prepareDestination } from '../destination';
-import { type JobFlags, type JobListener, type JobOutcome, auditAt, summaryOf } from '../job';
+import { checkUnspent, checkpointPath } from '../destination';
+import {
+  type JobFlags,
+  type JobListener,
+  type JobOutcome,
+  auditAt,
+  noteLargeDelta,
+  summaryOf,
+} from '../job';
+import { MANIFEST } from './files/layout';
 import { type Listener, fineTuneHeld } from './fine-tune';
 import { type Held, heldBy } from './held';
 import {
@@ -103,6 +113,25 @@ function methodOf({ method, rank, alpha }: FineTuneJob): LoadOptions['method'] {
   throw new ConfigurationError(`--rank and --alpha are for LoRA, and the method is '${method}'.`);
 }
 
+/** The folder is made by the save alone, since an empty one would hide a model of that name on the hub. */
+function checkOut(flags: FineTuneJob): void {
+  const { out, resume } = flags;
+  checkUnspent(flags);
+  checkDestination(out);
+  if (resume || !existsSync(join(out, MANIFEST))) return;
+  throw new ConfigurationError(
+    `${out} holds a saved model, which would be lost. Give another --out.`,
+  );
+}
+
+function unsaved(cause: unknown, checkpoint: string): ConfigurationError {
+  return new ConfigurationError(
+    `The model was trained, and is kept in ${checkpoint}, but could not be saved. Mend this, and run ` +
+      `the same command with --resume, which spends nothing more: ${(cause as Error).message}`,
+    { cause },
+  );
+}
+
 /** Fine-tunes a model on a file of rows, or on a folder of images, and saves it with its report. */
 export async function fineTuneFile(
   path: string,
@@ -122,7 +151,7 @@ export async function fineTuneFile(
   const { note, onStep, onFeatures, signal }: typeof given = wrote
     ? given
     : { note() {}, signal: given.signal };
-  if (wrote) prepareDestination(flags);
+  if (wrote) checkOut(flags);
 
   const seeded = seed === undefined ? undefined : key(seed);
   const loading = {
@@ -145,6 +174,7 @@ export async function fineTuneFile(
   const held = heldBy(model);
   if (wrote)
     checkDestination(out, held.network.tuning.lora && !merge ? held.source.folder : undefined);
+  if (checkpoint) mkdirSync(dirname(checkpoint), { recursive: true });
 
   note(`Reading ${path}`);
   const [rows, naming] = await openRows(path, held, flags, { signal });
@@ -167,14 +197,21 @@ export async function fineTuneFile(
     {
       rows: naming,
       validation: ofScored,
-      onRead: (misfits) => noteMisfits(path, misfits, note),
+      onRead({ data, length, misfits }) {
+        noteMisfits(path, misfits, note);
+        noteLargeDelta(flags, { length, userIds: data.userIds }, note);
+      },
       onFeatures,
       resize: (size) => ({ audit: auditAt(flags, size) }),
     },
   );
   const { report } = run;
   if (report.stoppedBy === 'signal') return { report, wrote: false };
-  if (wrote) await model.save(out, { report, merge });
+  try {
+    if (wrote) await model.save(out, { report, merge });
+  } catch (error) {
+    throw checkpoint ? unsaved(error, checkpoint) : error;
+  }
   if (checkpoint) await new CheckpointStore(checkpoint, ranks).removeTogether();
   return { report, audit: summaryOf(run), validation: run.validation.at(-1), wrote };
 }

@@ -1,6 +1,9 @@
 // What the predict command does with a fine-tuned classifier.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { ConfigurationError } from '../../base/errors';
 import type { Prediction, Predictions } from '../tables/predict';
+import { MANIFEST, isAdapter } from './files/layout';
 import { type HeldClassifier, heldBy } from './held';
 import { type Row, readImageFolder, readRows } from './inputs';
 import { type ColumnFlags, columnsOf } from './job';
@@ -61,6 +64,11 @@ export async function predictFile(
   options: PredictFileOptions,
   note: (text: string) => void,
 ): Promise<Predictions> {
+  if (!isAdapter(folder) && !existsSync(join(folder, MANIFEST))) {
+    throw new ConfigurationError(
+      `${folder} holds a model that has not been fine-tuned here. Give a folder that finetune wrote.`,
+    );
+  }
   const loaded = heldBy(await loadPretrained(folder, { base: options.base }));
   const held = classifierIn(loaded);
   const { keep = [], decimal } = options;

@@ -53,7 +53,8 @@ export async function predictEach(
   let pieces: Pieces;
   if (held.task === 'classify') {
     const { tokenizer, maxLength, network } = held;
-    const reading = { ...options, tokenizer, maxLength, tokenTypes: network.tokenTypes > 1 };
+    const { vocabulary, tokenTypes } = network;
+    const reading = { ...options, tokenizer, maxLength, vocabulary, tokenTypes: tokenTypes > 1 };
     const { x, length } = await classificationInputs(inputs, reading);
     [rows, pieces] = [length, textPieces(x, maxLength)];
   } else {

@@ -1,4 +1,5 @@
 // A pretrained model and its rows, as the model, the loss and the data that `train` takes.
+import { isDeepStrictEqual } from 'node:util';
 import type * as tf from '@tensorflow/tfjs';
 import type { FunctionModel, Loss, TrainingData } from '../../training';
 import { featureSource } from './features';
@@ -60,6 +61,13 @@ export interface Reading extends RowOptions {
   readonly onFeatures?: (fraction: number) => void;
 }
 
+/** Whether two results of `dataOf` have the same rows in the same order, whoever's they are. */
+export function haveSameRows(a: TrainingData, b: TrainingData): boolean {
+  const contents = (data: TrainingData): unknown =>
+    'get' in data ? data.fingerprint : [data.x, data.y];
+  return isDeepStrictEqual(contents(a), contents(b));
+}
+
 export async function dataOf(
   held: Held,
   rows: Rows,
@@ -67,14 +75,16 @@ export async function dataOf(
 ): Promise<Prepared<TrainingData>> {
   const { signal, shown, onFeatures: onProgress } = reading;
   const maxLength = reading.maxLength!;
+  const { vocabulary } = held.network;
   if (held.task === 'generate')
-    return generationData(rows, { ...reading, maxLength, tokenizer: held.tokenizer });
+    return generationData(rows, { ...reading, maxLength, vocabulary, tokenizer: held.tokenizer });
   const { labels } = held;
   const prepared =
     held.task === 'classify'
       ? await classificationData(rows, {
           ...reading,
           maxLength,
+          vocabulary,
           labels,
           tokenizer: held.tokenizer,
           tokenTypes: held.network.tokenTypes > 1,

@@ -9,7 +9,13 @@ import { writeModel } from '../../training/saving/save';
 import { run } from '../../training/train';
 import { readJson, toJson } from '../../base/json-file';
 import { checkpointPath, prepareDestination } from '../destination';
-import { type JobFlags, type JobListener, type JobOutcome, summaryOf } from '../job';
+import {
+  type JobFlags,
+  type JobListener,
+  type JobOutcome,
+  noteLargeDelta,
+  summaryOf,
+} from '../job';
 import { noteMisfits } from './misfits';
 import { buildModel } from './model';
 import { scoreOf } from './scores';
@@ -80,9 +86,7 @@ export async function trainTable(
   if (wrote) prepareDestination(flags);
   const [table, held] = await loadTables(path, schema, flags, listener);
   const { userIds } = table;
-  if (delta * (datasetSize ?? (userIds ? new Set(userIds).size : table.length)) >= 1) {
-    note(`Warning: --delta should be well below 1 / the number of ${userIds ? 'users' : 'rows'}.`);
-  }
+  noteLargeDelta(flags, table, note);
 
   const label = data.labelOf(schema);
   const model = buildModel(schema, hidden, seed);

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import { key } from '../../../lib/base/random';
@@ -176,6 +176,36 @@ test('a run with DP-FTRL resumes to the same weights, is charged once, and refus
   await fineTune(resumed, reviews(40), options);
   expect(valuesOf(resumed)).toEqual(valuesOf(whole));
   expect(ledger.history()).toHaveLength(1);
+});
+
+test('a token that the model lacks makes its row add nothing, and stops no run', async () => {
+  const folder = encoder();
+  const path = join(folder, 'tokenizer.json');
+  const tokenizer = JSON.parse(readFileSync(path, 'utf8'));
+  tokenizer.added_tokens.push({ ...tokenizer.added_tokens[0], id: 117, content: 'zzq' });
+  writeFileSync(path, JSON.stringify(tokenizer));
+  const load = () =>
+    loadPretrained(folder, { task: 'classify', labels: LABELS, method: 'head', key: key(1) });
+  const sumWith = async (text) => clippedSum(await load(), [...reviews(2), { text, label: 'pos' }]);
+  expect(await sumWith('good zzq')).toEqual(await sumWith(''));
+  await expect((await load()).predict(['good', 'zzq'])).rejects.toThrow(/inputs\[1\] has a token/);
+});
+
+test.each(['head', 'lora'])(
+  'a copy of the private rows is not public, under %s',
+  async (method) => {
+    const rows = reviews(40).map((row, userId) => ({ ...row, userId }));
+    const options = { ...quickly, validation: { rows: reviews(40), public: true } };
+    await expect(fineTune(await classifier({ method }), rows, options)).rejects.toThrow(
+      /is the private/,
+    );
+  },
+);
+
+test('the usual batch fits the records that an audit leaves', async () => {
+  const options = { ...quickly, datasetSize: 30, batchSize: undefined, audit: { canaries: 10 } };
+  const { report } = await fineTune(await classifier({ method: 'head' }), reviews(30), options);
+  expect(report).toMatchObject({ datasetSize: 25, expectedBatchSize: 25 });
 });
 
 test('a run can be audited', async () => {

@@ -3,6 +3,7 @@ const FAULTS = {
   label: 'a label that is missing or not among the labels',
   form: 'a field that is missing or of the wrong type',
   weight: 'a sampleWeight that is not a number from 0 up',
+  token: 'a token that the tokenizer has and the model lacks',
   unanswered: 'no answer to learn from',
   template: 'messages that the chat template refuses',
   image: 'an image that cannot be read',

@@ -36,6 +36,8 @@ export interface TextOptions extends RowOptions {
   tokenizer: Tokenizer;
   /** The most tokens of a row, the special ones included. */
   maxLength: number;
+  /** How many tokens the model has. A tokenizer may have had more added to it. */
+  vocabulary?: number;
 }
 
 export interface ClassifierOptions extends TextOptions {
@@ -88,6 +90,14 @@ function stringIn(field: string, value: unknown): string {
   throw new Misfit('form', `${field} must be a string`);
 }
 
+function checkKnown<T extends { ids: readonly number[] }>(
+  encoded: T,
+  { vocabulary = Infinity }: TextOptions,
+): T {
+  if (encoded.ids.every((id) => id < vocabulary)) return encoded;
+  throw new Misfit('token');
+}
+
 function textsOf({ text, textPair }: Row): [string, string | undefined] {
   const [first, second] =
     Array.isArray(text) && text.length === 2 && textPair == null ? text : [text, textPair];
@@ -107,7 +117,7 @@ export async function classificationData(
     const read = register.admit(row, () => {
       const [text, pair] = textsOf(row);
       const label = labelOf(row.label);
-      const encoding = tokenizer.encode(text, pair, maxLength);
+      const encoding = checkKnown(tokenizer.encode(text, pair, maxLength), options);
       if (!text.trim() || tokenizer.isBlank(encoding)) throw new Misfit('empty');
       if (
         encoding.ids.length === maxLength &&
@@ -138,7 +148,7 @@ export async function classificationInputs(
   let length = 0;
   for await (const row of eachRow(rows, CLASSIFIER_FIELDS, options)) {
     try {
-      x.push(tokenizer.encode(...textsOf(row), maxLength));
+      x.push(checkKnown(tokenizer.encode(...textsOf(row), maxLength), options));
     } catch (error) {
       throw refusal(options, length, error);
     }
@@ -179,7 +189,9 @@ export async function generationData(
   let length = 0;
   for await (const row of eachRow(rows, ['text', 'prompt', 'completion', 'messages'], options)) {
     if (row.messages != null) void tokenizer.chat;
-    const sequence = register.admit(row, () => sequenceOf(row, tokenizer, maxLength));
+    const sequence = register.admit(row, () =>
+      checkKnown(sequenceOf(row, tokenizer, maxLength), options),
+    );
     if (sequence?.cut) register.count('cut');
     x.push(sequence?.ids.slice(0, -1));
     y.push(sequence?.labels.slice(1));
