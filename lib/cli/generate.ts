@@ -1,5 +1,10 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { ConfigurationError } from '../base/errors';
+import { readJson } from '../base/json-file';
 import { indexKey, key } from '../base/random';
 import { type Prompt, loadPretrained } from '../tasks/pretrained';
+import { MANIFEST } from '../tasks/pretrained/files/layout';
 import { type Printing, write } from './output';
 
 export interface GenerateFlags extends Printing {
@@ -30,8 +35,19 @@ function formOf({
   return [[asked], (content) => ({ messages: [asked, { role: 'assistant', content }] })];
 }
 
+function checkWrites(folder: string): void {
+  const manifest = join(folder, MANIFEST);
+  const { task = 'generate' } = Object(existsSync(manifest) && readJson(manifest));
+  const ofTable = ['model.json', 'schema.json'].every((name) => existsSync(join(folder, name)));
+  if (task === 'generate' && !ofTable) return;
+  throw new ConfigurationError(
+    `${folder} holds ${ofTable ? 'a model of a table' : 'a classifier'}, which writes no texts. Use hushgrad predict.`,
+  );
+}
+
 export async function generateCommand(folder: string, flags: GenerateFlags): Promise<void> {
   const { count, temperature, topP, stop: stopTokens, seed, base, json } = flags;
+  checkWrites(folder);
   const model = await loadPretrained(folder, { task: 'generate', base });
   const { maxNewTokens = Math.min(USUAL_TOKENS, model.maxLength!) } = flags;
   const [prompt, rowOf] = formOf(flags);

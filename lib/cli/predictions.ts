@@ -6,6 +6,7 @@ import { CONFIG, isAdapter } from '../tasks/pretrained/files/layout';
 import type { PredictFileOptions } from '../tasks/pretrained/predict-file';
 import { noteMisfits } from '../tasks/tables/misfits';
 import { type Predictions, predictTable } from '../tasks/tables/predict';
+import { inFlags } from './flag-names';
 import { type Printing, note, write } from './output';
 
 export type PredictFlags = PredictFileOptions & Printing;
@@ -17,7 +18,7 @@ async function predictionsOf(
 ): Promise<Predictions> {
   if (existsSync(join(folder, CONFIG)) || isAdapter(folder)) {
     const { predictFile } = await import('../tasks/pretrained/predict-file.js');
-    return predictFile(folder, path, flags, note);
+    return inFlags(predictFile(folder, path, flags, note));
   }
   if ((flags.text ?? flags.textPair ?? flags.base) === undefined)
     return predictTable(folder, path, flags);

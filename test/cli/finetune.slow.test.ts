@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { newPath } from '../privacy/ledger/scratch';
 import { decoder, encoder, picture, reviews, viewer } from '../tasks/pretrained/whole';
-import { hushgrad, json } from './command';
+import { fixture, hushgrad, json } from './command';
 
 const BUDGET = '--epsilon 8 --delta 1e-5 --seed 1';
 const classify = `--model ${encoder()} --task classify --labels neg,pos --max-length 8 ${BUDGET}`;
@@ -100,10 +100,54 @@ test('a folder of images trains and is predicted, past a broken file', async () 
   ]);
 });
 
+test('--validation cannot be the private file by another name, and no folder is left', async () => {
+  const rows = file(
+    'jsonl',
+    reviews(50)
+      .map((row) => JSON.stringify(row))
+      .join('\n'),
+  );
+  const [link, out] = [newPath(), newPath()];
+  symlinkSync(rows, link);
+  const { stderr } = await hushgrad(
+    `finetune ${rows} ${classify} --validation ${link} --out ${out}`,
+  );
+  expect(stderr).toMatch(/--validation is the private training data/);
+  expect(existsSync(out)).toBe(false);
+});
+
+test('a failed save is made good by --resume, and a saved model is never replaced', async () => {
+  const out = newPath();
+  const line = `finetune ${table} ${classify} --method head --out ${out}`;
+  const running = hushgrad(line);
+  running.child.stderr.on('data', (text) => /Reading/.test(text) && writeFileSync(out, ''));
+  expect((await running).stderr).toMatch(/could not be saved.*--resume.*is not a folder/);
+  rmSync(out);
+  const { steps, plannedSteps } = await json(`${line} --resume`);
+  expect(steps).toBe(plannedSteps);
+
+  expect((await hushgrad(`generate ${out}`)).stderr).toMatch(/a classifier.*Use hushgrad predict/);
+  rmSync(join(out, 'report.json'));
+  expect((await hushgrad(line)).stderr).toMatch(/would be lost/);
+});
+
+test.each([
+  [`generate ${fixture('model-v1')}`, /a model of a table/],
+  [`predict ${decoder()} ${table}`, /not been fine-tuned/],
+  [
+    `finetune ${table} --model ${encoder()} ${BUDGET} --out ${newPath()}`,
+    /--task must be.*missing/,
+  ],
+])('the wrong kind of model is named (%#)', async (line, message) => {
+  expect((await hushgrad(line)).stderr).toMatch(message);
+});
+
 test.each([
   ['--prompt p', /--prompt does not apply/],
   ['--method head --rank 4', /are for LoRA/],
   ['--text review', /review/],
+  ['--max-length 99', /--max-length must be/],
+  ['--max-rows-per-user 2', /--max-rows-per-user needs --user/],
 ])('finetune refuses %s', async (flags, message) => {
   const { status, stderr } = await hushgrad(
     `finetune ${table} ${classify} ${flags} --out ${newPath()}`,

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { FineTuneJob } from '../../tasks/pretrained/job';
+import { inFlags } from '../flag-names';
 import type { GenerateFlags } from '../generate';
 import { withJobOptions } from '../job-options';
 import { integerOption, numberOption, subcommand } from '../options';
@@ -72,7 +73,9 @@ function addFineTune(program: Command): void {
     const tell = progressNotes();
     const onFeatures = (done: number): void =>
       tell(done, `Features ${Math.floor(100 * done + 1e-6)}%`);
-    await runJob(flags, (listener) => fineTuneFile(path, flags, { ...listener, onFeatures }));
+    await inFlags(
+      runJob(flags, (listener) => fineTuneFile(path, flags, { ...listener, onFeatures })),
+    );
   });
 }
 
@@ -111,7 +114,7 @@ function addGenerate(program: Command): void {
     .option('--base <name>', "an adapter's base model, if it has moved")
     .action(async (folder: string, flags: GenerateFlags) => {
       const { generateCommand } = await import('../generate.js');
-      await generateCommand(folder, flags);
+      await inFlags(generateCommand(folder, flags));
     });
 }
 
