@@ -10,6 +10,8 @@ import { includes } from '../../privacy/report/total';
 const shapedBy = new WeakMap<object, readonly Spent[]>();
 /** The variables that each optimizer trained last. */
 const trained = new WeakMap<tf.Optimizer, tf.Variable[]>();
+/** The steps that a run had taken when it ended. A resumed run is the same run, in another object. */
+const endedAt = new WeakMap<Spent, number>();
 
 /** Whether `later` counts every run that `earlier` does. */
 export const covers = (later: Spent, earlier: Spent): boolean =>
@@ -34,6 +36,19 @@ const runsOf = (holders: readonly object[]): Spent[] => [
 export const runsBehind = (weights: readonly tf.Variable[]): Spent[] =>
   runsOf(weights.flatMap((weight) => [weight, weight.dataId]));
 
+/** The runs after which a run of another unit, whose total cannot count them, trained these weights. */
+export const runsFollowed = (weights: readonly tf.Variable[]): Spent[] =>
+  weights
+    .flatMap((weight) => [weight, weight.dataId])
+    .flatMap((holder) => shapedBy.get(holder)?.slice(0, -1) ?? []);
+
+/** No fewer than the steps of `run` that are in any weight. */
+export const stepsBehind = (run: Spent): number => endedAt.get(run) ?? Infinity;
+
+export function noteEnded(run: Spent, steps: number): void {
+  endedAt.set(run, steps);
+}
+
 /** Whether a run shaped the variable, and it has since been assigned values of which nothing is known. */
 export const isOverwritten = (weight: tf.Variable): boolean =>
   shapedBy.has(weight) && !shapedBy.has(weight.dataId);
@@ -54,7 +69,7 @@ export function lineageOf(model: TrainableModel, optimizer: tf.Optimizer): Spent
 export const isShaped = (weight: tf.Variable): boolean =>
   shapedBy.has(weight) || shapedBy.has(weight.dataId);
 
-/** Notes that the model's weights, as they are now, come from `runs`. */
+/** Notes that the model's weights, as they are now, come from `runs`, the latest last. */
 export function noteShaped(variables: readonly tf.Variable[], runs: readonly Spent[]): void {
   for (const variable of variables) shapedBy.set(variable, runs).set(variable.dataId, runs);
 }

@@ -4,7 +4,7 @@ import { BrokenJob } from '../../mechanisms/mpi/errors';
 import { type RunIdentity, bindingOf } from '../checkpoint/checkpoint';
 import { stillTrue } from '../checkpoint/weights';
 import { divergenceCheck } from '../divergence';
-import { noteShaped, noteTrained } from '../models/lineage';
+import { noteEnded, noteShaped, noteTrained } from '../models/lineage';
 import { type Spent, spentOf } from '../../privacy/report/spent';
 import { makeReport } from './report';
 import { wholeProcess } from '../../privacy/planning/pricing';
@@ -21,6 +21,8 @@ export interface Paid extends Bound {
   readonly firstStep: number;
   /** Notes that the weights, as they are now, come from this run. */
   shaped(): void;
+  /** Notes that this start takes no step after `step`. */
+  ended(step: number): void;
   /** Ends the run, on every rank, if a weight is not finite after `step` steps. */
   checkWeights(step: number): void;
   /** Writes the checkpoint, if there is one. */
@@ -93,5 +95,7 @@ export async function commit(run: Bound): Promise<Paid> {
   const lineage = lineageAfter(run, report);
   noteTrained(optimizer, model, lineage);
   const shaped = (): void => noteShaped(model.variables, lineage);
-  return { ...run, report, firstStep, save, shaped, checkWeights: divergenceCheck(run, report) };
+  const ended = (step: number): void => noteEnded(lineage.at(-1)!, step);
+  const checkWeights = divergenceCheck(run, report);
+  return { ...run, report, firstStep, save, shaped, ended, checkWeights };
 }

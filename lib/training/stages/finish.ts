@@ -31,6 +31,7 @@ export async function finish(
   run.checkWeights(steps);
   await run.ranks.agreeOnWeights(run.model);
   if (steps > 0) run.shaped();
+  run.ended(steps);
   const report = reportAfter(run, steps);
   const audit = await run.auditor?.finish(report);
   return { report, validation, ...(audit && { audit }) };

@@ -25,16 +25,17 @@ const x = tf.tensor([
 ]);
 const outputs = (model, input = x) => model.predict(input).arraySync();
 
-async function trained(model = small(), privacy = {}) {
+async function trained(model = small(), privacy = {}, { userIds = undefined, ...options } = {}) {
   const { report } = await train(
     model,
-    { x, y: x },
+    { x, y: x, userIds },
     {
       loss: 'meanSquaredError',
       optimizer: tf.train.sgd(0.1),
       batchSize: 2,
       steps: 1,
       privacy: { noiseMultiplier: 10, delta: 1e-3, clipNorm: 1, ...privacy },
+      ...options,
     },
   );
   return { model, report };
@@ -129,6 +130,34 @@ describe('a report', () => {
     const later = await trained(model);
     await expect(saved(model, report)).rejects.toThrow(/earlier run/);
     await expect(saved(model, later)).rejects.toThrow(FormatError);
+  });
+
+  test('is refused after a later run that protects another unit', async () => {
+    const byUser = { userIds: [0, 1] };
+    const { model, report } = await trained(small(), {}, byUser);
+    const byExample = await trained(model);
+    await expect(saved(model, report)).rejects.toThrow(/earlier run/);
+    expect(verify(await saved(model, byExample.report)).warnings).toEqual([]);
+    const last = await trained(model, {}, byUser);
+    await expect(saved(model, byExample.report)).rejects.toThrow(/earlier run/);
+    expect(verify(await saved(model, last.report)).warnings).toEqual([]);
+  });
+
+  test('of a stopped run is refused once that run has gone on', async () => {
+    const [model, checkpoint] = [small(), { path: join(fresh(), 'run') }];
+    const oneStep = async () => {
+      const stop = new AbortController();
+      const options = { steps: 3, checkpoint, signal: stop.signal, onStep: () => stop.abort() };
+      return (await trained(model, {}, options)).report;
+    };
+    const early = await oneStep();
+    const loaded = await loadModel(await saved(model, early));
+    const later = await oneStep();
+    await expect(saved(model, early)).rejects.toThrow(/after step 1, and has since been resumed/);
+    await expect(saved(await loadModel(await saved(model, later)), early)).rejects.toThrow(
+      /resumed/,
+    );
+    expect(verify(await saved(loaded, early)).warnings).toEqual([]);
   });
 
   test.each([() => tf.train.sgd(0.1), () => sgd({ learningRate: 0.1 })])(
