@@ -79,9 +79,10 @@ function fromLayers(model: tf.LayersModel): TrainableModel {
   const variables = variablesOf(trained);
   const constrained = trained.flatMap((weight) => {
     const { constraint } = weight as unknown as Constrained;
-    return constraint ? [{ constraint, variable: weight.read() as tf.Variable }] : [];
+    const variable = weight.read() as tf.Variable;
+    return constraint ? [[variable, () => constraint.apply(variable)] as const] : [];
   });
-  const penalties = new Penalties(model);
+  const penalties = new Penalties(model, constrained);
   return {
     variables,
     frozen: variablesOf(model.weights).filter((variable) => !variables.includes(variable)),
@@ -91,8 +92,7 @@ function fromLayers(model: tf.LayersModel): TrainableModel {
     wiring: () => wiringOf(model),
     predict: (inputs, links, training) => applyLayers(model, penalties, inputs, links, training),
     penaltyGradients: penalties.gradients(variables),
-    projections: () =>
-      constrained.map(({ constraint, variable }) => [variable, constraint.apply(variable)]),
+    projections: () => constrained.map(([variable, project]) => [variable, project()]),
   };
 }
 

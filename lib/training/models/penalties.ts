@@ -1,4 +1,4 @@
-// A model's regularisers. Their gradient gets neither clipping nor noise, so they may read no data.
+// A model's regularisers and constraints get neither clipping nor noise, so they may read no data.
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
 import { compileGradients } from '../../tfjs/mapped';
@@ -41,6 +41,8 @@ function readsTrace(compute: () => unknown): boolean {
         return original.call(this) as never;
       };
     }),
+    // A constraint may keep a state, which a trace would refuse, and this trial must not move.
+    replace(tf.Variable.prototype, 'assign', () => (value) => note([value])),
   ];
   try {
     unwatched(() => tf.tidy(() => note([compute()].flat())));
@@ -54,13 +56,27 @@ function readsTrace(compute: () => unknown): boolean {
   return reads;
 }
 
+/** A constraint is never traced, so it may do what a trace refuses, such as making a variable. */
+function constraintReadsTrace(project: () => tf.Tensor): boolean {
+  try {
+    return readsTrace(project);
+  } catch (error) {
+    if (error instanceof UnsupportedModelError) return false;
+    throw error;
+  }
+}
+
 export class Penalties {
   private readonly layers: Layer[];
   /** Each penalty once, however often its layer is used, and the innermost layer that has it. */
   private readonly terms = new Map<() => tf.Scalar | tf.Scalar[], Layer>();
   private readOnlyWeights = false;
 
-  constructor(model: tf.LayersModel) {
+  /** `projections` gives each constrained variable, and a function that applies its constraint. */
+  constructor(
+    model: tf.LayersModel,
+    private readonly projections: readonly (readonly [tf.Variable, () => tf.Tensor])[],
+  ) {
     this.layers = layersIn(model);
     // TensorFlow.js refuses these itself, except where a wrapper calls the layer.
     const active = this.layers.find(({ activityRegularizer }) => activityRegularizer);
@@ -106,6 +122,13 @@ export class Penalties {
     if (this.readOnlyWeights || !activeRecorder()) return;
     for (const [term, layer] of this.terms) {
       if (readsTrace(term)) throw refusal(layer, 'has a penalty on what it computes while it runs');
+    }
+    for (const [{ name }, project] of this.projections) {
+      if (!constraintReadsTrace(project)) continue;
+      throw new UnsupportedModelError(
+        `The constraint on ${name} reads what a layer computes while it runs. It is applied ` +
+          'without clipping or noise, so it may read only weights.',
+      );
     }
     this.readOnlyWeights = true;
   }

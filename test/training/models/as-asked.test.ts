@@ -492,6 +492,31 @@ describe('penalties, constraints and frozen weights', () => {
     expect(layer.losses).toHaveLength(length);
   });
 
+  const constrainedBy = (apply, ...layers) => {
+    const model = chain(unit(), ...layers);
+    Object.assign(model.weights[0], { constraint: { apply } });
+    return model;
+  };
+
+  test.each([tf.keep, (x) => x])(
+    'a constraint that reads an activation is refused: %#',
+    async (keep) => {
+      const layer = custom((x) => ((layer.seen = keep(x.square())), x.clone()));
+      const model = constrainedBy((weights) => weights.add(layer.seen), layer);
+      await expect(gradientOf(model, zeros)).rejects.toThrow(/constraint on .* only weights/);
+    },
+  );
+
+  test.each([true, false])('a constraint may keep a state, made early: %s', async (early) => {
+    let last = early ? tf.variable(tf.zeros([1, 1])) : undefined;
+    const model = constrainedBy((weights) => {
+      last ??= tf.variable(tf.zeros([1, 1]));
+      last.assign(weights.mul(2));
+      return tf.fill([1, 1], last.dataSync()[0]);
+    });
+    expectClose(await gradientOf(model, zeros), [-1]);
+  });
+
   const gru = (options = {}) => L.gru({ units: 1, returnSequences: true, ...options });
   const spread = (options = {}) => L.timeDistributed({ layer: L.dense({ units: 1 }), ...options });
   const both = (options = {}) => L.bidirectional({ layer: gru(), ...options });
