@@ -31,8 +31,12 @@ function find(tensor: tf.SymbolicTensor): MaskOrigin | undefined {
   if (kind === 'Permute' && (layer.getConfig().dims as number[])[0] !== 1) return undefined;
   // The positions of attention's output are those of its queries.
   const sources = 'attends' in layer ? inputs.slice(0, 1) : inputs;
+  // A causal convolution keeps its positions, though TensorFlow.js gives it fewer.
+  const { padding, strides } =
+    kind === 'Conv1D' ? layer.getConfig() : ({} as tf.serialization.ConfigDict);
+  const isCausal = padding === 'causal' && [strides].flat()[0] === 1;
   const origins = sources
-    .filter((input) => input.rank >= 3 && input.shape[1] === shape[1])
+    .filter((input) => input.rank >= 3 && (isCausal || input.shape[1] === shape[1]))
     .flatMap((input) => maskOrigin(input) ?? []);
   return origins.find(({ maker }) => maker) ?? origins[0];
 }

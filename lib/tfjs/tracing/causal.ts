@@ -1,6 +1,7 @@
 /** Causal padding, which tf.layers.conv1d accepts, and then can neither run nor give the shape of. */
 import * as tf from '@tensorflow/tfjs';
 import { UnsupportedModelError } from '../../base/errors';
+import { childrenOf } from '../layers/structure';
 import { replace } from './replace';
 
 type Convolution = tf.layers.Layer & {
@@ -49,10 +50,8 @@ function repair(layer: Convolution): void {
 const isCausal = (layer: tf.layers.Layer): layer is Convolution =>
   Object.getPrototypeOf(layer) === CONV_1D && (layer as Convolution).padding === 'causal';
 
-const causalLayersOf = (model: tf.LayersModel): Convolution[] =>
-  model.layers.flatMap((layer) =>
-    layer instanceof tf.LayersModel ? causalLayersOf(layer) : isCausal(layer) ? [layer] : [],
-  );
+const causalLayersOf = (layer: tf.layers.Layer): Convolution[] =>
+  isCausal(layer) ? [layer] : childrenOf(layer).flatMap(([, child]) => causalLayersOf(child));
 
 type Checking = { assertInputCompatibility(inputs: tf.SymbolicTensor[]): void };
 
@@ -64,11 +63,17 @@ export function repairCausalModel(model: tf.LayersModel): void {
   const done = new Set(model.inputs);
   const reshape = (tensor: tf.SymbolicTensor): void => {
     if (done.size === done.add(tensor).size) return;
-    const { sourceLayer: layer, inputs, outputTensorIndex = 0 } = tensor;
+    const { sourceLayer: layer, outputTensorIndex = 0 } = tensor;
+    // Attention's output also lists the probes of its masks, which its node in the model does not.
+    const node = layer.inboundNodes.find(({ outputTensors }) => outputTensors.includes(tensor));
+    const inputs = node?.inputTensors ?? tensor.inputs;
     inputs.forEach(reshape);
     const shapes = inputs.map(({ shape }) => [...shape]);
     try {
-      (layer as unknown as Checking).assertInputCompatibility(inputs);
+      // An RNN has no specification for its initial state.
+      (layer as unknown as Checking).assertInputCompatibility(
+        inputs.slice(0, layer.inputSpec?.length),
+      );
       const given = layer.computeOutputShape(shapes.length === 1 ? shapes[0] : shapes);
       const shape = Array.isArray(given[0]) ? given[outputTensorIndex] : given;
       Object.assign(tensor, { shape });

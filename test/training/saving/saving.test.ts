@@ -80,6 +80,17 @@ test('a saved model loads here and in plain TensorFlow.js, with its report besid
   });
 });
 
+test.each([
+  ['by itself', [4, 1], (layer) => layer],
+  ['in timeDistributed', [1, 4, 1], (layer) => tf.layers.timeDistributed({ layer })],
+])('a loaded model predicts with a causal convolution %s', async (_, shape, wrap) => {
+  const causal = { filters: 1, kernelSize: 2, padding: 'causal', kernelInitializer: 'ones' };
+  const model = stack(tf.layers.inputLayer({ inputShape: shape }), wrap(tf.layers.conv1d(causal)));
+  const loaded = await loadModel(await saved(model));
+  expect(loaded.outputs[0].shape).toEqual([null, ...shape]);
+  expect(outputs(loaded, tf.tensor([1, 2, 3, 4], [1, ...shape])).flat(3)).toEqual([1, 3, 5, 7]);
+});
+
 test('the stored run is counted once, by privacy.after or by its weights', async () => {
   const after = read(folder, 'report.json');
   for (const [model, privacy] of [
