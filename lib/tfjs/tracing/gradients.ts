@@ -35,6 +35,17 @@ function solePartGradient({ kernelName, inputs, outputs }: TapeNode): Gradient |
   return (dys) => ({ [name]: () => tf.reshape([dys].flat()[0], whole.shape) });
 }
 
+/** TensorFlow.js squares the divisor, which overflows from 2⁶⁴ on, as a sum of exponentials soon does. */
+function quotientGradient({ kernelName, saved, gradient }: TapeNode): Gradient | undefined {
+  if (kernelName !== tf.RealDiv || !gradient || hasUserGradient(tf.RealDiv)) return undefined;
+  return (dys) => {
+    const [[dy], [a, b]] = [[dys].flat(), saved];
+    const byDivisor = (): tf.Tensor =>
+      tf.neg(tf.div(tf.div(sumToShape(tf.mul(dy, a), b.shape), b), b));
+    return { ...gradient(dys), b: byDivisor };
+  };
+}
+
 const isComplex = ({ inputs, outputs }: TapeNode): boolean =>
   [...Object.values(inputs), ...outputs].some((tensor) => tensor?.dtype === 'complex64');
 
@@ -56,7 +67,11 @@ export function whyNoGradient(node: TapeNode): string {
 export function gradientOf(node: TapeNode): Gradient | undefined {
   const { kernelName, inputs } = node;
   const own =
-    tileGradient(node) ?? softmaxGradient(node) ?? solePartGradient(node) ?? node.gradient;
+    tileGradient(node) ??
+    softmaxGradient(node) ??
+    quotientGradient(node) ??
+    solePartGradient(node) ??
+    node.gradient;
   // TensorFlow.js's gradients take every number to be real.
   if (!own || (isComplex(node) && tf.getGradient(kernelName) && !hasUserGradient(kernelName)))
     return undefined;

@@ -5,6 +5,7 @@ import { factor } from '../../../lib/compiler/passes/factor';
 import { clippedGrad } from '../../../lib/mechanisms/clipping';
 import { traceLoss } from '../../../lib/mechanisms/clipping/traced-loss';
 import { compileGradients } from '../../../lib/tfjs/mapped';
+import { multiHeadAttention } from '../../../lib/tfjs/layers';
 import { repairCausalModel } from '../../../lib/tfjs/tracing/causal';
 import { vmap } from '../../../lib/tfjs/vmap';
 import { addUp, flat, onBackend, relativeError, shrink } from '../../mechanisms/clipping/reference';
@@ -38,6 +39,7 @@ const EXACT = [
   ['cumprod with a zero', (x) => tf.cumprod(x), [2, 0, 3], [1, 8, 0]],
   ['powers of zero', (x) => tf.pow(x, [0, 1, 2]), [0, 0, 0], [0, 1, 0]],
   ['a norm at zero', (x) => tf.norm(x).add(x.sum()), [0, 0], [1, 1]],
+  ['a quotient of large exponentials', (x) => x.exp().div(x.exp().sum()).slice(0, 1), [50, 50], [0.25, -0.25]],
   ['divNoNan by zero', (x) => tf.divNoNan(x, [0, 2]), [1, 1], [0, 0.5]],
   ['a root of a rectifier', (x) => tf.sqrt(tf.relu(x)), [-1, 4], [0, 0.25]],
   ['a cast to integers', (x) => x.toInt().toFloat().add(x), [1.5], [1]],
@@ -177,6 +179,37 @@ describe('a causal conv1d layer', () => {
     const model = tf.sequential({ layers: [modelOf(), tf.layers.dense({ units: 3 })] });
     repairCausalModel(model);
     expect(model.outputs[0].shape).toEqual([null, 4, 3]);
+  });
+
+  test('may feed an RNN that has an initial state', () => {
+    const [sequence, state] = [tf.input({ shape: [4, 1] }), tf.input({ shape: [2] })];
+    const rnn = tf.layers.simpleRNN({ units: 2, returnSequences: true });
+    const outputs = rnn.apply(tf.layers.conv1d(causal).apply(sequence), { initialState: state });
+    repairCausalModel(tf.model({ inputs: [sequence, state], outputs }));
+    expect(outputs.shape).toEqual([null, 4, 2]);
+  });
+
+  test('may feed attention, which still sees no padding', () => {
+    const predicted = (tokens) => {
+      const model = tf.sequential({
+        layers: [
+          tf.layers.embedding({
+            inputShape: [tokens.length],
+            inputDim: 4,
+            outputDim: 1,
+            maskZero: true,
+          }),
+          tf.layers.conv1d(causal),
+          multiHeadAttention({ numHeads: 1 }),
+        ],
+      });
+      model.setWeights(
+        model.weights.map(({ shape }) => tf.randomNormal(shape, 1, 0.5, 'float32', 1)),
+      );
+      repairCausalModel(model);
+      return flat([model.predict(ints([tokens]))]).slice(0, 3);
+    };
+    expect(predicted([1, 2, 3, 0, 0])).toEqual(close(predicted([1, 2, 3])));
   });
 
   test('is refused in front of weights that were sized for the wrong length', () => {
