@@ -6,13 +6,19 @@ import { type Node, type Shape, type Spec, sameShape, sizeOf } from '../../compi
 import { inOrder } from '../../compiler/graph/traversal';
 import { checkOutputLearns } from '../../mechanisms/clipping/learning';
 import { type Trace, trace } from '../../tfjs/tracing/trace';
-import { type Criterion, type LossFunction, type Operands, spell } from './criterion';
+import { type Criterion, type Link, type LossFunction, type Operands, spell } from './criterion';
 import { sameButForOnes } from './labels';
 import { covers, meanPerExample, padWith, widened } from './positions';
 import { Unpadding } from './unpadding';
 
 /** Their third argument is not a mask: it lines up with the last axes, or is an axis itself. */
 const STOCK_LOSSES = new Set<unknown>(Object.values(tf.losses));
+
+/** These take logits, as the named cross-entropies do. */
+const STOCK_LINKS = new Map<unknown, Link>([
+  [tf.losses.softmaxCrossEntropy, 'softmax'],
+  [tf.losses.sigmoidCrossEntropy, 'sigmoid'],
+]);
 
 /** The nodes of a trace that follow from `source`. */
 function following(nodes: readonly Node[], source: Node): Set<Node> {
@@ -122,6 +128,7 @@ export function fromFunction(loss: LossFunction): Criterion {
 
   let largest: Spec[] | undefined;
   return {
+    link: STOCK_LINKS.get(loss),
     checkLearns: () =>
       largest && checkOutputLearns(([y, output, mask]) => mean(y, output, mask), largest, 1),
     loss(operands) {

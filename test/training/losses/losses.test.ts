@@ -309,6 +309,16 @@ describe('lossWeights', () => {
   });
 });
 
+test.each([
+  ['softmax', [-0.5, 0.5]],
+  ['sigmoid', [-0.25, 0.25]],
+])('a final %s is set aside for the cross-entropy of tf.losses', async (activation, expected) => {
+  const options = { inputShape: [1], units: 2, useBias: false, kernelInitializer: 'zeros' };
+  const model = tf.sequential({ layers: [tf.layers.dense({ ...options, activation })] });
+  const loss = tf.losses[`${activation}CrossEntropy`];
+  expectClose(await gradientOf(model, { x: t([[1]]), y: t([[1, 0]]) }, { loss }), expected);
+});
+
 describe('a loss without a gradient', () => {
   const unit = (x) => x.div(x.square().sum(1, true).sqrt());
   const inBatch = (a, b) => tf.matMul(a, b, false, true);
@@ -322,6 +332,8 @@ describe('a loss without a gradient', () => {
     'a log-softmax': (a, b) => tf.logSoftmax(inBatch(a, b)).mul(tf.eye(a.shape[0])).sum().neg(),
     'a softmax': (a, b) => tf.softmax(inBatch(a, b)).log().mean(),
     exponentials: (a, b) => inBatch(a, b).exp().sum(1).log().sub(a.mul(b).sum(1)).mean(),
+    'a quotient of exponentials': (a, b) =>
+      a.mul(b).sum(1).exp().div(inBatch(a, b).exp().sum(1)).log().neg().mean(),
     'pairwise ranking': (a, _, y) => {
       const scores = a.sum(1, true);
       return scores
@@ -400,6 +412,15 @@ describe('a loss without a gradient', () => {
     const loss = ['softmaxCrossEntropy', (_, output) => diagonal(inBatch(output, output))];
     const attempt = train(model, { ...data, y: [data.y, data.y] }, exactly(2, { loss }));
     await expect(attempt).rejects.toThrow(/gradient for a batch but none for one example/);
+  });
+
+  test.each([
+    ['a number', (y, output) => output.sub(y).square().mean().mul(0)],
+    ['a scalar tensor', (_, output) => tf.mul(tf.scalar(0), output).sum()],
+  ])('a loss multiplied by 0 as %s is taken, to measure the noise', async (_, loss) => {
+    const [tower] = towers();
+    const model = { variables: [tower], apply: (x) => x.matMul(tower) };
+    expectClose(await gradientOf(model, data, { loss }, 2), Array(6).fill(0));
   });
 
   test('weights that are all zero are taken', async () => {
