@@ -21,7 +21,7 @@ import { type Batch, batchClipping, divide } from './batches';
 import { type AnyDataset, type Dataset, type RaggedDataset, firstViews } from './data/dataset';
 import type { Users } from './data/users';
 import type { TrainableModel } from './models/model';
-import type { Objective } from './models/objective';
+import type { Objective } from './losses/objective';
 import type { CheckedPrivacy } from './plan/privacy';
 import type { Report } from '../privacy/report/report';
 

@@ -22,8 +22,8 @@ import {
 import { type Batch, type BatchClipping, type SetUp, batchClipping } from './batches';
 import type { AnyDataset } from './data/dataset';
 import type { TrainableModel } from './models/model';
-import type { Objective } from './models/objective';
-import { type WeightOptions, checkWeightColumn, clippedLoss } from './models/weighting';
+import type { Objective } from './losses/objective';
+import { type WeightOptions, checkWeightColumn, clippedLoss } from './losses/weighting';
 import type { Plan } from './plan/plan';
 import { Update } from './update';
 import type { DrawOptions } from '../tfjs/backends';

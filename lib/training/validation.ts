@@ -17,7 +17,7 @@ import type { RowSpec } from './data/columns';
 import { isLists } from './data/lists';
 import type { Layout, Table } from './data/table';
 import { findPadding } from './models/padding';
-import type { Objective, OutputScores } from './models/objective';
+import type { Objective, OutputScores } from './losses/objective';
 
 /** Data to score the model on. The scores get no noise, so it must be declared public. */
 export type Validation = (Table | DataSource) & {

@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { ConfigurationError } from '../../lib/base/errors';
-import type { Loss } from '../../lib/training/models/losses';
+import type { Loss } from '../../lib/training/losses/losses';
 import { type FunctionModel, toTrainable } from '../../lib/training/models/model';
-import { Objective } from '../../lib/training/models/objective';
+import { Objective } from '../../lib/training/losses/objective';
 import { expectClose } from './closeness';
 
 const one = { inputs: 1, targets: 1 };

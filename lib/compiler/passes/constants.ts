@@ -121,6 +121,8 @@ class Algebra {
     if (left !== undefined) return times(b, left);
     if (right !== undefined) return times(a, right);
     const [[x, p], [y, q]] = [this.asTerm(a), this.asTerm(b)];
+    const inverts = (u: number, v: number): boolean => this.atoms.get(`÷${u}(${ONES})`) === v;
+    if (inverts(x, y) || inverts(y, x)) return uniform(p * q);
     return new Map([[this.atom(`${Math.min(x, y)}·${Math.max(x, y)}`), p * q]]);
   }
 

@@ -42,8 +42,13 @@ function isProvenFlat(traced: Trace, count: number): boolean {
   }
   // A loss that is multiplied by a literal 0 is meant to be flat, as when the noise alone is measured.
   const isZero = (x: Node): boolean => (uniformValue(x) ?? known.get(unbroadcast(x))) === 0;
-  const mutes = (x: Node): boolean => x.op === 'map' && x.fn === 'mul' && x.inputs.some(isZero);
-  if (inOrder(outputs.slice(0, 1)).some(mutes)) return false;
+  const learnt = new Set<Node>();
+  for (const node of inOrder(outputs.slice(0, 1))) {
+    const isWeight = traced.captured.get(node) instanceof tf.Variable;
+    if (!isWeight && !node.inputs.some((input) => learnt.has(input))) continue;
+    if (node.op === 'map' && node.fn === 'mul' && node.inputs.some(isZero)) return false;
+    learnt.add(node);
+  }
   const isFlat = ([, ...grads]: (number | undefined)[]): boolean => grads.every((x) => x === 0);
   const values = constantValues(outputs, known);
   if (isFlat(values)) return true;

@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { ConfigurationError } from '../../base/errors';
 import { sameShape } from '../../compiler/graph/node';
 import { attention, projectedCrossEntropy } from '../../tfjs/fused';
-import type { LossFunction } from '../../training/models/losses';
+import type { LossFunction } from '../../training/losses/losses';
 import type { FunctionModel } from '../../training/models/model';
 import type { Context, Decoder, Encoder, Head } from './architectures/architecture';
 import { firstToken, headDense, lengthOf, overRows } from './blocks';

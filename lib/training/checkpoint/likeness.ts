@@ -7,7 +7,7 @@ import { interpreter } from '../../tfjs/interpreter/interpreter';
 import { trace } from '../../tfjs/tracing/trace';
 import type { Dataset } from '../data/dataset';
 import type { TrainableModel } from '../models/model';
-import type { Objective } from '../models/objective';
+import type { Objective } from '../losses/objective';
 
 export interface Likeness {
   /** A digest of which layer feeds which. */

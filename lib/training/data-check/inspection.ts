@@ -8,7 +8,7 @@ import { Buckets } from '../data/buckets';
 import { type RaggedDataset, consecutive } from '../data/dataset';
 import { type Extent, specsAt, stack } from '../data/examples';
 import { findPadding } from '../models/padding';
-import { checkWeightColumn, clippedLoss } from '../models/weighting';
+import { checkWeightColumn, clippedLoss } from '../losses/weighting';
 import type { Resolved } from '../stages/resolve';
 import type { Piece } from './piece';
 import { Probe, type Probed } from './probe';

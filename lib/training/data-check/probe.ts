@@ -10,11 +10,11 @@ import { keyOrSecret } from '../../base/random';
 import { ChunkedFunction } from '../../tfjs/interpreter/chunked-function';
 import { drawFor } from '../../tfjs/tracing/draws';
 import { trace } from '../../tfjs/tracing/trace';
-import type { Criterion, Operands } from '../models/criterion';
-import type { Objective } from '../models/objective';
-import { jointMask } from '../models/positions';
-import type { WeightOptions } from '../models/weighting';
-import { weightedLoss } from '../models/weighting';
+import type { Criterion, Operands } from '../losses/criterion';
+import type { Objective } from '../losses/objective';
+import { jointMask } from '../losses/positions';
+import type { WeightOptions } from '../losses/weighting';
+import { weightedLoss } from '../losses/weighting';
 import type { Layout } from '../data/table';
 
 /** One entry for each example. Each is 0 or 1, but for the weights. */

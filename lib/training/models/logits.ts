@@ -8,7 +8,7 @@ import { unwatched } from '../../tfjs/tracing/engine';
 import { isPlaceholder } from '../../tfjs/tracing/recorder';
 import { replace } from '../../tfjs/tracing/replace';
 import { titleOf } from './layer-tree';
-import type { Link } from './losses';
+import type { Link } from '../losses/losses';
 
 type Layer = tf.layers.Layer;
 type Range = readonly [low: number, high: number];

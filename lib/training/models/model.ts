@@ -3,7 +3,7 @@ import { ConfigurationError, describe } from '../../base/errors';
 import { repairCausalModel } from '../../tfjs/tracing/causal';
 import type { Signature } from '../data/table';
 import { build, trainedWeights } from './layer-tree';
-import type { Link } from './losses';
+import type { Link } from '../losses/losses';
 import { type Prediction, applyFunction, applyLayers } from './output-layers';
 import { Penalties } from './penalties';
 

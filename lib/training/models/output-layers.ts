@@ -4,7 +4,7 @@ import { ConfigurationError, UnsupportedModelError } from '../../base/errors';
 import { ForwardPass, type Value } from './forward';
 import { titleOf } from './layer-tree';
 import { LogitFinder } from './logits';
-import type { Link } from './losses';
+import type { Link } from '../losses/losses';
 import { LostMask, mixed, toLeading } from './masks';
 import type { Penalties } from './penalties';
 

@@ -4,8 +4,8 @@ import { ConfigurationError, UnsupportedModelError } from '../../../lib/base/err
 import { clippedGrad } from '../../../lib/mechanisms/clipping';
 import { sampledSoftmax, train } from '../../../lib/training';
 import { toTrainable } from '../../../lib/training/models/model';
-import { aliasTable } from '../../../lib/training/models/negatives';
-import { Objective } from '../../../lib/training/models/objective';
+import { aliasTable } from '../../../lib/training/losses/negatives';
+import { Objective } from '../../../lib/training/losses/objective';
 import { expectClose } from '../closeness';
 import { exactly, gradientOf } from './step';
 
@@ -334,6 +334,20 @@ describe('a loss without a gradient', () => {
     exponentials: (a, b) => inBatch(a, b).exp().sum(1).log().sub(a.mul(b).sum(1)).mean(),
     'a quotient of exponentials': (a, b) =>
       a.mul(b).sum(1).exp().div(inBatch(a, b).exp().sum(1)).log().neg().mean(),
+    'exponentials less the diagonal': (a, b) => {
+      const scores = inBatch(a, b);
+      return scores
+        .exp()
+        .sum(1)
+        .log()
+        .sub(scores.mul(tf.eye(a.shape[0])).sum(1))
+        .mean();
+    },
+    'accidental hits removed': (a, b, y) => {
+      const own = tf.eye(a.shape[0]);
+      const hits = y.equal(y.transpose()).toFloat().mul(tf.sub(1, own));
+      return tf.losses.softmaxCrossEntropy(own, inBatch(a, b).sub(hits.mul(1e9)));
+    },
     'pairwise ranking': (a, _, y) => {
       const scores = a.sum(1, true);
       return scores

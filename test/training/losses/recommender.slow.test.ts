@@ -7,7 +7,7 @@ import { factor } from '../../../lib/compiler/passes/factor';
 import { traceLoss } from '../../../lib/mechanisms/clipping/traced-loss';
 import { sampledSoftmax, train } from '../../../lib/training';
 import { toTrainable } from '../../../lib/training/models/model';
-import { Objective } from '../../../lib/training/models/objective';
+import { Objective } from '../../../lib/training/losses/objective';
 import { settings, stoppingAt, weightsOf } from '../problem';
 
 const [ITEMS, WIDTH, TASTES] = [100_000, 8, 10];

@@ -4,8 +4,8 @@ import { type RowFunction, compileRows } from '../../tfjs/mapped';
 import { type Layout, maskOf } from '../data/table';
 import type { Criterion, Link, Operands } from './criterion';
 import { type Loss, toCriterion } from './losses';
-import type { TrainableModel } from './model';
-import type { Prediction } from './output-layers';
+import type { TrainableModel } from '../models/model';
+import type { Prediction } from '../models/output-layers';
 import { covers, jointMask, sumPerExample, toMask } from './positions';
 
 /** One value for each example of a batch. */
