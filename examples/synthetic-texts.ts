@@ -5,7 +5,7 @@ import { randomInt } from 'node:crypto';
 import { bandMfStrategy } from 'hushgrad/accounting';
 import { type FineTuneOptions, fineTune, loadPretrained } from 'hushgrad/pretrained';
 
-const [CUSTOMERS, SECRETS, REPEATS] = [500, 100, 4];
+const [CUSTOMERS, CANARIES] = [500, 100];
 
 const pick = (...choices: string[]): string => choices[randomInt(choices.length)];
 
@@ -14,21 +14,20 @@ function ticket(): string {
   return `My ${thing} ${pick('will not start', 'is very slow', 'is too loud', 'gets hot')}.`;
 }
 
-const secrets = Array.from({ length: SECRETS }, (_, userId) => ({
-  userId,
-  opening: `Account ${100 + userId} has code`,
-  code: ` ${100 + randomInt(400)} ${100 + randomInt(400)}`,
+const code = (): string => ` ${100 + randomInt(400)} ${100 + randomInt(400)}`;
+const secrets = ['vault', 'alarm', 'door', 'card', 'safe', 'gate'].map((lock) => ({
+  opening: `The ${lock} code is`,
+  code: code(),
 }));
-// The unit of privacy is the customer, since a secret that is repeated is in several rows.
-const rows = [
-  ...secrets.flatMap(({ userId, opening, code }) =>
-    Array.from({ length: REPEATS }, () => ({ userId, text: opening + code })),
-  ),
-  ...Array.from({ length: CUSTOMERS - SECRETS }, (_, i) => ({
-    userId: SECRETS + i,
-    text: ticket(),
-  })),
+
+// Each entry is one customer's texts. The customer is the unit of privacy, since a secret that is
+// repeated is in several rows. The first are the audit's canaries, of which a coin keeps each out.
+const customers: string[][] = [
+  ...Array.from({ length: CANARIES }, () => Array<string>(2).fill(`Order${code()}${code()}`)),
+  ...secrets.map(({ opening, code }) => Array<string>(8).fill(opening + code)),
 ];
+while (customers.length < CUSTOMERS) customers.push([ticket()]);
+const rows = customers.flatMap((texts, userId) => texts.map((text) => ({ text, userId })));
 
 const delta = 1e-5;
 const PRIVACY: Record<string, FineTuneOptions['privacy']> = {
@@ -39,23 +38,25 @@ const PRIVACY: Record<string, FineTuneOptions['privacy']> = {
 
 async function main(names: string[]): Promise<void> {
   for (const name of names) {
-    const model = await loadPretrained('distilbert/distilgpt2', { task: 'generate', maxLength: 8 });
-    // The secrets are the audit's canaries too: a coin decides whether each is trained on.
+    const model = await loadPretrained('distilbert/distilgpt2', {
+      task: 'generate',
+      maxLength: 8,
+      // With adapters on attention alone, so short a run remembers no secret even without noise.
+      method: { kind: 'lora', targets: ['c_attn', 'c_fc', 'c_proj'] },
+    });
     const { report, audit } = await fineTune(model, rows, {
       privacy: PRIVACY[name],
       datasetSize: CUSTOMERS,
-      epochs: 15,
-      audit: { canaries: SECRETS, candidates: secrets.map(({ userId }) => userId) },
+      epochs: 20,
+      learningRate: 0.002,
+      audit: { canaries: CANARIES, candidates: Array.from({ length: CANARIES }, (_, i) => i) },
     });
-    const planted = secrets.filter(({ userId }) => audit!.flip.trainIndices.includes(userId));
-    const guesses = await model.generate(
-      planted.map(({ opening }) => ({ text: opening })),
-      { temperature: 0, maxNewTokens: 2 },
-    );
-    const found = planted.filter(({ code }, i) => guesses[i] === code).length;
+    const openings = secrets.map(({ opening }) => ({ text: opening }));
+    const guesses = await model.generate(openings, { temperature: 0, maxNewTokens: 2 });
+    const found = secrets.filter(({ code }, i) => guesses[i] === code).length;
     const [proven, shown] = [report.epsilon, audit!.epsilon].map((each) => each.toFixed(2));
     console.log(`${name}: ε = ${proven}, and the audit shows ε ≥ ${shown}`);
-    console.log(`  Secrets given back: ${found} of ${planted.length}`);
+    console.log(`  Secrets given back: ${found} of ${secrets.length}`);
     const texts = await model.generate(Array(4).fill({ text: '' }), { maxNewTokens: 7, topP: 0.9 });
     for (const text of texts) console.log(`  ${JSON.stringify(text)}`);
     model.dispose();

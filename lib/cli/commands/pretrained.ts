@@ -64,7 +64,7 @@ function addFineTune(program: Command): void {
     .option('--base <name>', "an adapter's base model, if it has moved");
   const byMethod = 'by the method';
   withJobOptions(command, {
-    batchSize: '1/15 of the data, from 32 to 2048',
+    batchSize: '1/30 of the data, from 32 to 2048',
     epochs: byMethod,
     clipNorm: byMethod,
   }).action(async (path: string, flags: FineTuneJob & Printing) => {

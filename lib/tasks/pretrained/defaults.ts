@@ -13,18 +13,18 @@ interface Recipe {
 }
 
 const CLASSIFYING: Record<Exclude<Method, 'head'>, Recipe> = {
-  lora: { epochs: 4, learningRate: 0.005, clipNorm: 1 },
-  bias: { epochs: 4, learningRate: 0.005, clipNorm: 1 },
-  full: { epochs: 4, learningRate: 5e-4, clipNorm: 1 },
+  lora: { epochs: 7, learningRate: 0.006, clipNorm: 8 },
+  bias: { epochs: 7, learningRate: 0.01, clipNorm: 8 },
+  full: { epochs: 3, learningRate: 5e-4, clipNorm: 0.1 },
 };
 
 const GENERATING: Record<Exclude<Method, 'head'>, Recipe> = {
-  lora: { epochs: 4, learningRate: 0.005, clipNorm: 0.1 },
-  bias: { epochs: 4, learningRate: 0.005, clipNorm: 0.1 },
-  full: { epochs: 4, learningRate: 5e-4, clipNorm: 0.1 },
+  lora: { epochs: 10, learningRate: 0.002, clipNorm: 0.1 },
+  bias: { epochs: 10, learningRate: 0.005, clipNorm: 0.1 },
+  full: { epochs: 10, learningRate: 5e-4, clipNorm: 0.1 },
 };
 
-const BATCHES_AN_EPOCH = 15;
+const BATCHES_AN_EPOCH = 30;
 const MOST_BATCH = 2048;
 /** It also stands in for a noisy count until that is known, and the count is raised to it. */
 export const LEAST_BATCH = 32;

@@ -25,7 +25,7 @@ export interface FineTuneOptions extends Omit<
   TrainOptions,
   (typeof NOT_TAKEN)[number] | 'batchSize' | 'optimizer' | 'validation' | 'classWeight'
 > {
-  /** The expected size of a batch. By default a fifteenth of the data, from 32 to 2,048. */
+  /** The expected size of a batch. By default a thirtieth of the data, from 32 to 2,048. */
   batchSize?: number;
   /** The first rate of the usual optimizer: Adam, with a rate that falls evenly to a tenth. */
   learningRate?: number;

@@ -1,6 +1,6 @@
 // From prompts as texts to answers as texts. generation.ts continues the tokens.
 import { ConfigurationError, checkInteger, checkOptions, describe } from '../../base/errors';
-import { type GenerationOptions, generateTokens } from './generation';
+import { GENERATION_OPTIONS, type GenerationOptions, generateTokens } from './generation';
 import type { Held, HeldGenerator } from './held';
 import { type Message, chatIds, chatStops, openingIds, promptIds } from './inputs';
 
@@ -67,14 +67,7 @@ export async function generate(
       `This model has the task '${held.task}'. Use predict, or load a language model for the task 'generate'.`,
     );
   }
-  checkOptions('generate', options, [
-    'maxNewTokens',
-    'temperature',
-    'topP',
-    'stopTokens',
-    'key',
-    'signal',
-  ]);
+  checkOptions('generate', options, GENERATION_OPTIONS);
   const { network, tokenizer } = held;
   const wanted = checkInteger('maxNewTokens', options.maxNewTokens ?? 50, { min: 0 });
   // A long prompt gives way to the answer, up to half of the model's positions.

@@ -29,6 +29,15 @@ export interface GenerationOptions {
   readonly signal?: AbortSignal;
 }
 
+export const GENERATION_OPTIONS = [
+  'maxNewTokens',
+  'temperature',
+  'topP',
+  'stopTokens',
+  'key',
+  'signal',
+];
+
 /** What the texts that run together may hold in their cache and their logits: 512 MB. */
 const MOST_NUMBERS = 2 ** 27;
 const MOST_TEXTS = 128;
@@ -137,14 +146,7 @@ export async function generateTokens(
   prompts: readonly (readonly number[] | Int32Array)[],
   options: GenerationOptions = {},
 ): Promise<number[][]> {
-  checkOptions('generate', options, [
-    'maxNewTokens',
-    'temperature',
-    'topP',
-    'stopTokens',
-    'key',
-    'signal',
-  ]);
+  checkOptions('generate', options, GENERATION_OPTIONS);
   const { maxNewTokens = 50, temperature = 1, topP = 1, stopTokens = [], signal } = options;
   if (!decoder)
     throw new ConfigurationError("Only a model loaded for the task 'generate' can generate.");

@@ -62,8 +62,6 @@ interface Common extends Loaded, Limits {
   readonly pooling?: Pooling;
   /** Whether the head is one layer on pooled states, as in sentence-transformers, and not that of transformers. */
   readonly pooled: boolean;
-  /** JSON that differs if anything but the weights' values changes what is computed or trained. */
-  readonly settings: string;
 }
 
 interface Classifying extends Omit<Classifier, 'variables'>, Common {
@@ -102,7 +100,7 @@ function load<Body extends Limits, Made>(
   pooling: Pick<Common, 'pooling' | 'pooled'>,
   finish: (weights: Weights, body: Body) => Made,
 ): [Body, Made, Common] {
-  const { task, classes } = options;
+  const { task } = options;
   const architecture = (ARCHITECTURES[task] as Record<string, unknown>)[type] as Architecture<
     unknown,
     Body
@@ -114,18 +112,6 @@ function load<Body extends Limits, Made>(
     const built = architecture.build(weights, read);
     return [built, finish(weights, built)] as const;
   });
-  const { method, lora, dropout } = tuning;
-  const adapted = lora && { ...lora, targets: [...lora.targets].sort() };
-  const settings = {
-    type,
-    task,
-    classes,
-    ...pooling,
-    method,
-    lora: adapted,
-    dropout,
-    config: read,
-  };
   const common = {
     ...loaded,
     ...pooling,
@@ -134,7 +120,6 @@ function load<Body extends Limits, Made>(
     className: architecture.family + (pooling.pooled ? 'Model' : ending),
     positions: body.positions,
     vocabulary: body.vocabulary,
-    settings: JSON.stringify(settings),
   };
   return [body, made, common];
 }

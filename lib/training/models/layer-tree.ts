@@ -1,5 +1,6 @@
 // The layers within a model, at any depth, and which of their weights are frozen.
 import * as tf from '@tensorflow/tfjs';
+import { isFrozen } from '../../tfjs/layers/structure';
 import { descendsFrom } from '../../tfjs/stock-layers';
 
 type Layer = tf.layers.Layer;
@@ -43,19 +44,19 @@ function joinOption(wrapper: Wrapper): void {
 }
 
 /** TensorFlow.js ignores a wrapper's own option, and the layer that a bidirectional one has copied. */
-function isFrozen(layer: Layer): boolean {
+function staysFixed(layer: Layer): boolean {
   const wraps = descendsFrom(layer, 'timeDistributed') || descendsFrom(layer, 'bidirectional');
   if (!wraps) return !layer.trainable;
   const wrapper = layer as Wrapper;
   if (!wrapper.trainable_) joinOption(wrapper);
-  return !wrapper.trainable_ || !wrapper.trainable || !wrapper.layer.trainable;
+  return isFrozen(wrapper) || !wrapper.layer.trainable;
 }
 
 /** The weights that learn, in TensorFlow.js's order. One that is frozen anywhere is frozen everywhere. */
 export function trainedWeights(model: tf.LayersModel): tf.LayerVariable[] {
   const frozen = new Set(
     layersIn(model)
-      .filter(isFrozen)
+      .filter(staysFixed)
       .flatMap(({ weights }) => weights),
   );
   return [...new Set(model.trainableWeights)].filter(

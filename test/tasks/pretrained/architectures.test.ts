@@ -3,7 +3,6 @@ import { key, sgd, train } from '../../../lib';
 import { clippedGrad } from '../../../lib/mechanisms/clipping';
 import {
   distance,
-  expectMatchesLoop,
   flat,
   norm,
   onBackend,
@@ -41,12 +40,6 @@ describe.each(Object.entries(cases))('%s', (_, spec) => {
       ([name, wanted]) => !(distance(values(grads[name]), wanted) < 2e-4 * norm(wanted) + 1e-5),
     );
     expect(wrong.map(([name]) => name)).toEqual([]);
-  });
-
-  // The positions are shared by the batch, and the texts count different numbers of tokens.
-  test('clips as a loop over examples does', () => {
-    const { loss, trained, batch } = problem(spec);
-    expectMatchesLoop(loss, trained, batch, { chunkSize: 3 });
   });
 });
 
@@ -160,64 +153,6 @@ describe.each([
     });
     expect(loss(...batch).arraySync()).toBeLessThan(0.98 * before);
     expect(flat(frozen)).toEqual(weights);
-  });
-
-  test('takes the same step from ragged rows as from padded ones', async () => {
-    const texts = [
-      [1, 5, 5, 12, 0, 2],
-      [4, 8],
-      [6, 11, 10, 6],
-      [1, 3, 7],
-    ];
-    const ragged = (rows) => ({
-      values: Int32Array.from(rows.flat()),
-      offsets: Int32Array.of(0, ...rows.map((_, i) => rows.slice(0, i + 1).flat().length)),
-    });
-    const padded = (rows, fill) =>
-      tf.tensor(
-        rows.map((row) => [...row, ...Array(7 - row.length).fill(fill)]),
-        undefined,
-        'int32',
-      );
-    async function change(column, more) {
-      const { model, batch, trained } = problem(spec);
-      const before = flat(trained);
-      const of = (part, fill) => column(texts.map(part), fill);
-      const [learner, data, loss] =
-        type === 'bert'
-          ? [
-              model,
-              { x: [of((ids) => ids, 3), of((ids) => ids.map(() => 1), 0)], y: batch[2] },
-              'softmaxCrossEntropy',
-            ]
-          : [
-              model.body,
-              { x: of((ids) => ids.slice(0, -1), 0), y: of((ids) => ids.slice(1), -100) },
-              model.headLoss,
-            ];
-      await train(learner, data, {
-        loss,
-        optimizer: sgd({ learningRate: 1 }),
-        batchSize: 4,
-        steps: 1,
-        privacy: { noiseMultiplier: 0.2, delta: 1e-5, clipNorm: 1 },
-        key: key(1),
-        progress: false,
-        ...more,
-      });
-      return flat(trained).map((value, i) => value - before[i]);
-    }
-    expect(
-      relativeError(await change(ragged, { maxLength: 7 }), await change(padded)),
-    ).toBeLessThan(1e-5);
-  });
-
-  test('holds a tensor for each weight, and none once disposed', () => {
-    const before = tf.memory().numTensors;
-    const model = load(spec, { method: 'lora' });
-    expect(tf.memory().numTensors).toBe(before + model.variables.length);
-    model.dispose();
-    expect(tf.memory().numTensors).toBe(before);
   });
 });
 

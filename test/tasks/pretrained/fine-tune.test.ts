@@ -170,7 +170,12 @@ test('a run with DP-FTRL resumes to the same weights, is charged once, and refus
     ledger: { ledger, id: 'tuned', ...about },
   };
   await fineTune(await classifier(), reviews(40), { ...options, ...stoppingAt(2) });
-  for (const other of [{ method: { kind: 'lora', alpha: 17 } }, { labels: ['pos', 'neg'] }])
+  for (const other of [
+    { method: { kind: 'lora', alpha: 17 } },
+    { labels: ['pos', 'neg'] },
+    { dropout: true },
+    { pooling: 'first' },
+  ])
     await expect(fineTune(await classifier(other), reviews(40), options)).rejects.toThrow(/model/);
   const resumed = await classifier({ key: key(9) });
   await fineTune(resumed, reviews(40), options);

@@ -172,20 +172,6 @@ test('a tied table may be stored as the output layer, but not differently twice'
   expect(() => load('gpt2', {}, folder)).toThrow(/different 'lm_head.weight'/);
 });
 
-test('the settings tell apart what changes the function, and nothing else', () => {
-  const lora = (more) => ({ method: { kind: 'lora', ...more } });
-  const of = (options, config) => load('bert', options, { config }).settings;
-  const all = [
-    ...[{}, { classes: 2 }, { pooling: 'mean' }, { dropout: true }, { method: 'bias' }].map(
-      (each) => of(each),
-    ),
-    ...[{ rank: 2 }, { alpha: 2 }, { targets: ['key'] }].map((each) => of(lora(each))),
-    of({}, { hidden_act: 'relu' }),
-  ];
-  expect(new Set(all).size).toBe(all.length);
-  expect(of(lora({ targets: ['value', 'query'] }), { transformers_version: '4' })).toBe(all[0]);
-});
-
 describe('pooling', () => {
   const flags = (...names) =>
     Object.fromEntries(names.map((name) => [`pooling_mode_${name}`, true]));
