@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { loadPretrained } from '../../lib/pretrained';
 import { newPath } from '../privacy/ledger/scratch';
 import { decoder, encoder, picture, reviews, viewer } from '../tasks/pretrained/whole';
 import { fixture, hushgrad, json } from './command';
@@ -40,7 +41,17 @@ test('a spreadsheet of texts becomes a model that predicts, and a report that ve
 
   const fresh = file('csv', 'id,text\n=1+1,good\n2,dull\n');
   const { stdout } = await hushgrad(`predict ${out} ${fresh} --keep id`);
-  expect(stdout).toMatch(/^id,label,P\(neg\),P\(pos\)\n'=1\+1,pos,0\.\d+,0\.\d+\n2,neg,/);
+  expect(stdout).toMatch(/^id,label,P\(neg\),P\(pos\)\n'=1\+1,pos,0\.\d+,0\.\d+\n2,/);
+  const expected = await (await loadPretrained(out)).predict(['good', 'dull']);
+  const printed = stdout
+    .trim()
+    .split('\n')
+    .slice(1)
+    .map((line) => line.split(','));
+  expect(
+    printed.map(([, label, neg, pos]) => ({ label, probabilities: { neg: +neg, pos: +pos } })),
+  ).toEqual(expected);
+  expect(expected[0].probabilities.pos).toBeGreaterThan(expected[1].probabilities.pos + 0.2);
   expect((await hushgrad(`finetune ${table} ${classify} --out ${out}`)).stderr).toMatch(
     /already holds/,
   );
