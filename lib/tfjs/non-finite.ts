@@ -1,5 +1,5 @@
 /** Finds NaN and infinity in weights, cheaply enough to be asked after every step. */
-import type * as tf from '@tensorflow/tfjs';
+import * as tf from '@tensorflow/tfjs';
 import { add, reduce } from '../compiler/graph/arithmetic';
 import { activeDeviceBackend, activeNativeBackend, deviceInUse } from './backends';
 import { Formula } from './interpreter/formula';
@@ -42,11 +42,20 @@ function screenOf(variables: readonly tf.Variable[]): () => boolean {
   };
 }
 
+/** On another library's backend, which may be a GPU's, one boolean comes back and no weight. */
+function areFinite(variables: readonly tf.Variable[]): boolean {
+  return tf.tidy(() => {
+    const each = variables.map((variable) => tf.all(tf.isFinite(variable)));
+    return each.reduce((a, b) => tf.logicalAnd(a, b)).dataSync()[0] === 1;
+  });
+}
+
 /** Gives a search for the position of the first variable that holds NaN or infinity. */
 export function nonFiniteSearch(variables: readonly tf.Variable[]): () => number | undefined {
   const values = variables.reduce((sum, { size }) => sum + size, 0);
-  const onDevice = deviceInUse() !== 'CPU' || (values > FEW_VALUES && activeDeviceBackend());
-  const screen = values > 0 && onDevice ? screenOf(variables) : undefined;
+  const worthAProgram = values > (deviceInUse() === 'CPU' ? FEW_VALUES : 0);
+  const compiled = activeDeviceBackend() && worthAProgram ? screenOf(variables) : undefined;
+  const screen = activeDeviceBackend() ? compiled : (): boolean => areFinite(variables);
   return () => {
     // The screen's sum may also overflow, so the host has the last word.
     if (screen?.()) return undefined;

@@ -201,7 +201,7 @@ describe.each(['native', 'cpu'])('on the %s backend', (backend) => {
       const [kernel, op] =
         backend === 'native'
           ? ['SearchSorted', (x) => tf.searchSorted([[0]], x)]
-          : ['BitwiseAnd', (x) => tf.bitwiseAnd(x.less(0).toInt(), x.less(1).toInt())];
+          : ['TopK', (x) => tf.topk(x, 1, false).values];
       const loss = (x) => tf.sum(tf.square(tf.matMul(tf.add(x, op(x)), w)));
       expectMatchesLoop(loss, [w], [randn([5, 4])]);
       expect(warn.mock.calls.map(([message]) => message)).toEqual([

@@ -72,7 +72,7 @@ describe('a step that is not compiled warns once, and names its cause', () => {
 describe.each(['native', 'cpu'])('with a kernel that has no rule, on the %s backend', (backend) => {
   /** The kernel is on a constant, which keeps the step from being compiled without a loop. */
   const clipperOf = (loss, w, options) =>
-    clippedGrad((x) => loss(tf.mul(x, tf.searchSorted(tf.zeros([1]), tf.ones([1])))), {
+    clippedGrad((x) => loss(tf.mul(x, tf.topk(tf.ones([1]), 1, false).values)), {
       variables: [w],
       clipNorm: 0.1,
       ...options,

@@ -77,11 +77,11 @@ export const ROUTES = {
   split: { call: directly, take: inPieces(1, firstRowApart) },
   unbatched: {
     call: directly,
-    // No value is below −∞, so the factor is 1. It follows from the example, and so is not folded away.
+    // An unsorted topk has no rule. The factor is 1, and follows from the example, so it is not folded away.
     wrap: (loss) =>
       tf.mul(
         loss,
-        tf.sum(tf.searchSorted([-Infinity], tf.reshape(tf.isFinite(loss), [1]).toFloat())),
+        tf.sum(tf.topk(tf.reshape(tf.isFinite(loss), [1]).toFloat(), 1, false).indices.add(1)),
       ),
   },
   tape: {
